@@ -1,0 +1,1 @@
+"""Samplers, and the result tree that they all return."""

@@ -1,0 +1,158 @@
+"""NUTS through nutpie, for any PyMC model and for models compiled once and refitted."""
+
+import time
+import warnings
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import xarray as xr
+
+from ..inputs.options import Seed, number, whole_number
+from .blocks import progress_bar
+from .cautions import ConvergenceWarning, warn
+from .settings import Run, plan_run
+from .tree import provenance
+
+if TYPE_CHECKING:
+    import pymc as pm
+
+_TUNE = 1000
+_TARGET_ACCEPT = 0.9
+
+
+def sample(
+    model: "pm.Model | None" = None,
+    *,
+    draws: int = 1000,
+    chains: int = 4,
+    tune: int = _TUNE,
+    target_accept: float = _TARGET_ACCEPT,
+    progressbar: bool = True,
+    random_seed: Seed = None,
+) -> xr.DataTree:
+    """Sample any PyMC model, and warn in plain words if the chains have not converged.
+
+    NUTS runs through nutpie. A model that NUTS cannot move, such as one with a discrete unknown,
+    goes to PyMC's own samplers.
+
+    Parameters
+    ----------
+    model
+        By default, the model of the enclosing ``with`` block.
+    draws, chains, tune
+        Kept draws a chain, chains, and warm-up steps a chain.
+    target_accept
+        Raise it towards 1 if there are divergences.
+    progressbar
+        Under nutpie, the bar appears only once sampling has taken two seconds.
+    """
+    import pymc as pm
+    from pymc.backends.arviz import patch_nutpie_idata
+
+    model = pm.modelcontext(model)
+    if not isinstance(model, pm.Model):
+        raise TypeError(f"model must be a PyMC model, not {type(model).__name__}.")
+    if not model.free_RVs:
+        raise ValueError("The model has no unknowns to sample.")
+    run = plan_run(draws, chains, "nuts", random_seed)
+    tune = whole_number("tune", tune)
+    target_accept = number("target_accept", target_accept, 0, 1, strict=True)
+    if _suits_nuts(model):
+        sampler, compiled, started = "nuts", compile_model(model), time.perf_counter()
+        tree = _run_nutpie(compiled, run, tune, target_accept, progressbar)
+        patch_nutpie_idata(tree, model, sampling_time=time.perf_counter() - started)
+    else:
+        sampler = "pymc"
+        tree = pm.sample(
+            run.draws,
+            tune=tune,
+            chains=run.chains,
+            model=model,
+            random_seed=run.seed,
+            quiet=not progressbar,
+            compute_convergence_checks=False,
+        )
+    tree.attrs.update(provenance(sampler, run.seed))
+    unknowns = tree["posterior"].to_dataset()[[variable.name for variable in model.free_RVs]]
+    warn_unless_converged(
+        {"posterior": unknowns, "sample_stats": tree["sample_stats"].to_dataset()},
+        advice="Try more draws, a target_accept nearer 1, or tighter priors.",
+    )
+    return tree
+
+
+def _suits_nuts(model: "pm.Model") -> bool:
+    import pymc as pm
+    from pymc.sampling.mcmc import assign_step_methods
+
+    return set(assign_step_methods(model)[1]) == {pm.NUTS}
+
+
+def compile_model(model: "pm.Model", var_names: list[str] | None = None) -> Any:
+    """Cache the result, and give it new data through its ``with_data``."""
+    import nutpie
+
+    with warnings.catch_warnings():
+        # Without a C compiler PyTensor skips a rewrite that the Numba backend does not need.
+        warnings.filterwarnings("ignore", "Loop fusion failed")
+        return nutpie.compile_pymc_model(model, var_names=var_names)
+
+
+def refit(compiled: Any, data: dict[str, Any], run: Run) -> dict[str, xr.Dataset]:
+    """The posterior and sample_stats groups of a compiled model on new data."""
+    tree = _run_nutpie(compiled.with_data(**data), run, _TUNE, _TARGET_ACCEPT, progressbar=True)
+    return {name: tree[name].to_dataset().drop_attrs() for name in ("posterior", "sample_stats")}
+
+
+def _run_nutpie(
+    compiled: Any, run: Run, tune: int, target_accept: float, progressbar: bool
+) -> xr.DataTree:
+    import nutpie
+
+    with progress_bar("Sampling", run.chains * (tune + run.draws), show=progressbar) as bar:
+        sampler = nutpie.sample(
+            compiled,
+            draws=run.draws,
+            tune=tune,
+            chains=run.chains,
+            seed=run.seed,
+            target_accept=target_accept,
+            save_warmup=False,
+            progress_bar=False,
+            progress_callback=lambda chains: bar.update(
+                sum(chain.finished_draws for chain in chains) - bar.n
+            ),
+            blocking=False,
+        )
+        try:
+            tree = sampler.wait()
+        except KeyboardInterrupt:
+            # Left to itself, nutpie would return the unfinished chains as if they were a fit.
+            sampler.cancel()
+            raise
+    # It mixes text with None, which NetCDF cannot always hold.
+    tree["sample_stats"] = tree["sample_stats"].to_dataset().drop_vars("divergence_message")
+    return tree
+
+
+def warn_unless_converged(groups: dict[str, xr.Dataset], *, advice: str) -> None:
+    import arviz_stats
+
+    posterior, statistics = groups["posterior"], groups["sample_stats"]
+    problems = []
+    if "diverging" in statistics and (count := int(statistics["diverging"].sum())):
+        problems.append(f"{count:,} of its steps diverged")
+    with np.errstate(all="ignore"):
+        if posterior.sizes["draw"] >= 4 and posterior.sizes["chain"] > 1:
+            rhat, name = max((float(x.max()), n) for n, x in arviz_stats.rhat(posterior).items())
+            if rhat > 1.01:
+                problems.append(f"its chains disagree on {name} (R-hat {rhat:.3f}, above 1.01)")
+        if posterior.sizes["draw"] >= 4:
+            ess, name = min((float(x.min()), n) for n, x in arviz_stats.ess(posterior).items())
+            if ess < 100 * posterior.sizes["chain"]:
+                problems.append(f"its draws of {name} are worth only {ess:.0f} independent ones")
+    if problems:
+        warn(
+            f"This fit has not converged, so do not rely on it: {'; '.join(problems)}. {advice}",
+            ConvergenceWarning,
+        )

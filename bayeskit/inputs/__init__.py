@@ -1,0 +1,1 @@
+"""Users' tables and options, turned into checked arrays and labels."""

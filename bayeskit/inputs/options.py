@@ -1,0 +1,40 @@
+"""Checks on single-valued arguments."""
+
+from collections.abc import Sequence
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+type Seed = int | np.random.Generator | np.random.SeedSequence | None
+
+
+def whole_number(name: str, value: Any, *, least: int = 1) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+        raise ValueError(f"{name} must be a whole number, {least} or more, not {value!r}.")
+    return int(value)
+
+
+def number(name: str, value: Any, low: float, high: float, *, strict: bool = False) -> float:
+    """A number from `low` to `high`; `strict` leaves out both ends."""
+    if isinstance(value, Real) or getattr(value, "shape", None) == ():
+        found = float(value)
+        if low < found < high or (not strict and found in (low, high)):
+            return found
+    span = f"above {low:g} and below {high:g}" if strict else f"from {low:g} to {high:g}"
+    raise ValueError(f"{name} must be a number {span}, not {value!r}.")
+
+
+def choice(name: str, value: Any, allowed: Sequence[str]) -> str:
+    if not isinstance(value, str) or value not in allowed:
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, allowed))}, not {value!r}.")
+    return value
+
+
+def seed_number(random_seed: Seed) -> int:
+    """One integer that repeats a run and fits in a saved file."""
+    if isinstance(random_seed, int | np.integer):
+        seed = whole_number("random_seed", random_seed, least=0)
+        if seed < 2**63:
+            return seed
+    return int(np.random.default_rng(random_seed).integers(2**63))

@@ -1,0 +1,85 @@
+"""Whole tables, their column names, and columns that say which rows belong together."""
+
+import unicodedata
+from collections.abc import Hashable, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .columns import show
+
+
+def as_frame(name: str, table: Any) -> pd.DataFrame:
+    """A pandas view of a pandas, Polars or Arrow table, a dict of columns or a 2-D array."""
+    if isinstance(table, pd.DataFrame):
+        frame = table
+    elif isinstance(table, Mapping | list | tuple | np.ndarray | pd.Series):
+        frame = pd.DataFrame(table)
+    elif hasattr(table, "to_pandas"):
+        frame = pd.DataFrame(table.to_pandas())
+    else:
+        raise TypeError(
+            f"{name} must be a table, such as a DataFrame, not {type(table).__name__}. "
+            "To use a file, read it with pandas first."
+        )
+    if frame.columns.has_duplicates:
+        repeated = frame.columns[frame.columns.duplicated()][0]
+        raise ValueError(f"{name} has more than one column named {show(repeated)}. Rename them.")
+    return frame
+
+
+def as_list(value: Any) -> list[Any]:
+    """An argument that takes nothing, one label or several."""
+    if value is None:
+        return []
+    return list(value) if pd.api.types.is_list_like(value) else [value]
+
+
+def plain_text(value: Any) -> str:
+    """Text without the differences that typing makes: letter case, stray spaces, Unicode forms."""
+    return " ".join(unicodedata.normalize("NFKC", str(value)).split()).casefold()
+
+
+def find_column(frame: pd.DataFrame, wanted: Hashable) -> Hashable:
+    """The column of that name, or else the only one that differs in case or spaces alone."""
+    if wanted in frame.columns:
+        return wanted
+    close = [name for name in frame.columns if plain_text(name) == plain_text(wanted)]
+    if len(close) == 1:
+        return close[0]
+    raise ValueError(f"The table has no column {show(wanted)}. It has {listing(frame.columns)}.")
+
+
+def listing(values: Any, *, most: int = 12) -> str:
+    values = list(values)
+    rest = f" and {len(values) - most:,} more" if len(values) > most else ""
+    return (", ".join(map(show, values[:most])) or "none") + rest
+
+
+def group_codes(column: pd.Series, *, exact: bool = False) -> tuple[np.ndarray, pd.Index]:
+    """Each row's group (-1 if blank) and the groups' labels, in order of first appearance.
+
+    Unless `exact`, stray spaces are dropped and labels that differ only in case are refused.
+    """
+    codes, labels = pd.factorize(column)
+    if labels.dtype.kind == "f" and (codes < 0).any() and (labels % 1 == 0).all():
+        # One empty row is enough for pandas to read whole-number labels as floats.
+        labels = labels.astype(np.int64)
+    if not exact and pd.api.types.infer_dtype(np.asarray(labels)).startswith(("string", "mixed")):
+        tidied = labels.astype(str).str.strip().str.normalize("NFC")
+        merged, text = pd.factorize(tidied.where(tidied != ""))
+        _refuse_case_twins(column.name, text)
+        if len(text) < len(labels) or labels.inferred_type == "string":
+            codes, labels = np.append(merged, -1)[codes], text
+    return codes, labels.rename(column.name)
+
+
+def _refuse_case_twins(name: Hashable, labels: pd.Index) -> None:
+    folded = labels.str.lower()
+    if folded.has_duplicates:
+        twins = labels[folded == folded[folded.duplicated()][0]]
+        raise ValueError(
+            f"Column {show(name)} has labels that differ only in letter case: {listing(twins)}. "
+            "Spell them alike if they are the same, or pass exact_labels=True if they are not."
+        )

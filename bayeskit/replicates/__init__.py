@@ -1,0 +1,5 @@
+"""Repeated yes/no tests: who is positive, how common it is, and how good the test is."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

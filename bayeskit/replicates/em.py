@@ -1,0 +1,76 @@
+"""The MAP estimate: EM from many starts finds the basins, and Newton's method their tops."""
+
+import itertools
+
+import numpy as np
+
+from ..inference.modes import find_modes
+from .data import UNKNOWN, Cells
+from .likelihood import Likelihood, log_rates
+from .parameters import Rates
+
+UPPER = np.array([[1.0], [0.5], [0.5]])
+_CORNERS = np.array(list(itertools.product((0.03, 0.97), (0.05, 0.45), (0.05, 0.45)))).T
+
+
+def maximise(cells: Cells, shapes: np.ndarray) -> Rates:
+    """The global maximum of the likelihood times the error rates' priors."""
+    likelihood = Likelihood(cells)
+    powers = np.maximum(shapes, 1) - 1
+    powers[0] = 0
+
+    def objective(rates: np.ndarray) -> np.ndarray:
+        logs = log_rates(rates)
+        return likelihood.total(logs) + powers.ravel() @ logs.reshape(6, -1)
+
+    # In these angles a maximum on a bound is an ordinary smooth peak. EM alone would crawl
+    # towards it, or along a ridge, for millions of steps.
+    def from_angles(angles: np.ndarray) -> np.ndarray:
+        return UPPER * np.sin(angles) ** 2
+
+    starts = explore(cells, likelihood, powers + 0.5, cuts=40, steps=10)
+    modes = find_modes(
+        lambda angles: objective(from_angles(angles)),
+        np.arcsin(np.sqrt(starts / UPPER)),
+        reach=0.5,
+        tolerance=1e-13,
+        steps=2000,
+    )
+    best = _em_step(likelihood, from_angles(modes.points[:1].T), powers)
+    best = np.where(best < 1e-14, 0, np.where(best > UPPER - 1e-14, UPPER, best))
+    return Rates(*best[:, 0].tolist())
+
+
+def explore(
+    cells: Cells, likelihood: Likelihood, extra: np.ndarray, *, cuts: int, steps: int
+) -> np.ndarray:
+    """Interior points of shape (3, starts), near every mode that EM finds.
+
+    A mode calls individuals positive above some share of positive results, so EM starts from
+    up to `cuts` such shares, and from the corners. `extra` holds pseudo-counts, shape (3, 2).
+    """
+    share = (cells.positives + 0.5) / (cells.tests + 1)
+    levels = np.unique(share)
+    if len(levels) > cuts:
+        by_rank = levels[np.linspace(0, len(levels) - 2, cuts // 2).astype(int)]
+        levels = np.append(by_rank, np.linspace(levels[0], levels[-1], cuts // 2))
+    above = share[:, None] > np.append(0, levels)
+    chance = np.where(cells.truth[:, None] == UNKNOWN, above, cells.truth[:, None])
+    rates = np.hstack([_CORNERS, _most_likely_rates(likelihood, chance, extra)])
+    for _ in range(steps):
+        rates = _em_step(likelihood, rates, extra)
+    return np.minimum(rates, UPPER * (1 - np.array([[1e-13], [1e-3], [1e-3]])))
+
+
+def _em_step(likelihood: Likelihood, rates: np.ndarray, extra: np.ndarray) -> np.ndarray:
+    return _most_likely_rates(likelihood, likelihood.positive_chance(log_rates(rates)), extra)
+
+
+def _most_likely_rates(likelihood: Likelihood, chance: np.ndarray, extra: np.ndarray) -> np.ndarray:
+    """The M step. Each rate's objective is concave, so clipping gives the bounded maximum."""
+    members = np.stack([1 - chance, chance]) * likelihood.counts[:, None]
+    expected = (likelihood.events.mT @ members).sum(axis=0).reshape(3, 2, -1) + extra[..., None]
+    trials = expected.sum(axis=1)
+    # A rate that neither the data nor the prior speaks of is put in the middle of its range.
+    middle = np.broadcast_to(UPPER / 2, trials.shape).copy()
+    return np.minimum(np.divide(expected[:, 0], trials, out=middle, where=trials > 0), UPPER)

@@ -1,0 +1,75 @@
+"""The pooled likelihood in NumPy. It serves the sampler, the MAP estimate and the scores.
+
+Binomial coefficients are left out, since they depend on no parameter.
+"""
+
+import numpy as np
+
+from ..inference.blocks import blocks
+from .data import Cells
+
+# Stands for log(0), so that no events at a rate of 0 give 0 rather than NaN.
+LOG_ZERO = -1e200
+
+
+def log_rates(rates: np.ndarray) -> np.ndarray:
+    """Rates of shape (3, ...) as (3, 2, ...): the log of each, and of its complement."""
+    with np.errstate(divide="ignore"):
+        return np.maximum(np.stack([np.log(rates), np.log1p(-rates)], axis=1), LOG_ZERO)
+
+
+def event_counts(cells: Cells) -> np.ndarray:
+    """How often each rate and its complement acts in a cell: shape (state, cell, 3, 2).
+
+    The joint log-probability of a state and a cell's results is linear in these.
+    """
+    negatives = cells.tests - cells.positives
+    events = np.zeros((2, len(negatives), 3, 2))
+    events[0, :, 0, 1], events[0, :, 1, 0], events[0, :, 1, 1] = 1, cells.positives, negatives
+    events[1, :, 0, 0], events[1, :, 2, 0], events[1, :, 2, 1] = 1, negatives, cells.positives
+    return events
+
+
+class Likelihood:
+    """Evaluates cells at many parameter points, given as `logs` of shape (3, 2, points)."""
+
+    def __init__(self, cells: Cells) -> None:
+        self.counts = cells.counts
+        self.events = event_counts(cells).reshape(2, -1, 6)
+        excluded = np.stack([cells.truth == 1, cells.truth == 0])
+        self._excluded = np.where(excluded, -np.inf, 0)[..., None] if excluded.any() else None
+
+    def log_joint(self, logs: np.ndarray) -> np.ndarray:
+        """log P(state, results), of shape (state, cell, point).
+
+        `logs` may also have shape (3, 2, cells, points), for rates that differ between cells.
+        """
+        if logs.ndim == 3:
+            joint = self.events @ logs.reshape(6, -1)
+        else:
+            joint = np.einsum("sce,ecp->scp", self.events, logs.reshape(6, *logs.shape[2:]))
+        if self._excluded is not None:
+            joint += self._excluded
+        return joint
+
+    def pointwise(self, logs: np.ndarray) -> np.ndarray:
+        """log P(results, and the state if known) for one individual: shape (cell, point)."""
+        negative, positive = self.log_joint(logs)
+        # This is logaddexp, in operations that NumPy vectorises: several times faster.
+        larger = np.maximum(negative, positive)
+        gap = np.minimum(negative, positive, out=negative)
+        gap -= larger
+        np.maximum(gap, -50, out=gap)
+        larger += np.log1p(np.exp(gap, out=gap), out=gap)
+        return larger
+
+    def total(self, logs: np.ndarray) -> np.ndarray:
+        """The log-likelihood of all individuals, at each point."""
+        pieces = blocks(logs.shape[-1], min(2 * len(self.counts), 2000), size=32_000)
+        return np.concatenate([self.counts @ self.pointwise(logs[..., piece]) for piece in pieces])
+
+    def positive_chance(self, logs: np.ndarray) -> np.ndarray:
+        """P(positive state | results, parameters): shape (cell, point)."""
+        negative, positive = self.log_joint(logs)
+        with np.errstate(over="ignore"):
+            return 1 / (1 + np.exp(negative - positive))

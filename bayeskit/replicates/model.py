@@ -1,0 +1,126 @@
+"""The pooled model in PyMC."""
+
+from functools import cache
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+
+from ..inference.labels import add_index_to_model
+from ..inference.nuts import compile_model
+from .data import UNKNOWN, Rows, count_cells, read_rows
+from .parameters import DEFAULT_PRIOR, Prior, Rates, prior_shapes
+
+# PyMC starts a truncated Beta(a, a) at 1/2, which must therefore lie just outside the cut.
+_BELOW_HALF = 0.5 - 1e-12
+
+
+def pooled_model(
+    tests: Any, positives: Any, truth: Any = None, counts: Any = None, prior: Prior = DEFAULT_PRIOR
+) -> pm.Model:
+    """The PyMC model of repeated tests that share one pair of error rates.
+
+    It takes the same data as `fit`. Its unknowns are ``prevalence``, ``false_positive_rate`` and
+    ``false_negative_rate``; true states are summed out. Its one observed variable is
+    ``positives``, along ``individual``.
+
+    Examples
+    --------
+    >>> [rate.name for rate in pooled_model([3, 3, 4], [0, 1, 4]).free_RVs]
+    ['prevalence', 'false_positive_rate', 'false_negative_rate']
+    """
+    rows = read_rows(tests, positives, truth, counts)
+    count_cells(rows)  # refuses data that is empty or past the limits
+    with pm.Model() as model:
+        prevalence, false_positive, false_negative = (
+            pm.Data(f"{name}_prior", shapes, dims="beta_shape", coords={"beta_shape": ["a", "b"]})
+            for name, shapes in zip(Rates._fields, prior_shapes(prior), strict=True)
+        )
+        _observe(
+            rows,
+            pm.Beta("prevalence", prevalence[0], prevalence[1]),
+            _error_rate("false_positive_rate", false_positive),
+            _error_rate("false_negative_rate", false_negative),
+        )
+    return model
+
+
+def observe_positives(
+    tests: Any,
+    positives: Any,
+    truth: Any = None,
+    counts: Any = None,
+    *,
+    prevalence: Any,
+    false_positive_rate: Any,
+    false_negative_rate: Any,
+) -> pt.TensorVariable:
+    """Add the pooled likelihood, and its data, to the enclosing model, with rates of your own.
+
+    Each rate is one value, or one for each row. For the scores to work on the result, the model
+    must hold variables named as these three arguments; one that varies by row takes
+    ``dims="individual"``.
+    """
+    rows = read_rows(tests, positives, truth, counts)
+    return _observe(rows, prevalence, false_positive_rate, false_negative_rate)
+
+
+def _error_rate(name: str, shapes: Any) -> pt.TensorVariable:
+    return pm.Truncated(name, pm.Beta.dist(shapes[0], shapes[1]), lower=0, upper=_BELOW_HALF)
+
+
+def _observe(rows: Rows, *rates: Any) -> pt.TensorVariable:
+    add_index_to_model(rows.labels, "individual")
+
+    def data(name: str, values: np.ndarray | None, default: int = 0) -> Any:
+        return default if values is None else pm.Data(name, values, dims="individual")
+
+    return pm.CustomDist(
+        "positives",
+        data("tests", rows.tests),
+        data("truth", rows.truth, UNKNOWN),
+        data("counts", None if rows.counts is None else rows.counts.astype(float), 1),
+        *rates,
+        dist=_generate,
+        logp=_log_probability,
+        observed=data("observed_positives", rows.positives),
+        dims="individual",
+    )
+
+
+def _generate(
+    tests: Any,
+    truth: Any,
+    counts: Any,
+    prevalence: Any,
+    false_positive: Any,
+    false_negative: Any,
+    size: Any,
+) -> pt.TensorVariable:
+    state = pm.Bernoulli.dist(pt.where(pt.eq(truth, UNKNOWN), prevalence, truth), size=size)
+    return pm.Binomial.dist(tests, pt.where(state, 1 - false_negative, false_positive), size=size)
+
+
+def _log_probability(
+    positives: Any,
+    tests: Any,
+    truth: Any,
+    counts: Any,
+    prevalence: Any,
+    false_positive: Any,
+    false_negative: Any,
+) -> pt.TensorVariable:
+    negative = pt.log1p(-prevalence) + pm.logp(pm.Binomial.dist(tests, false_positive), positives)
+    positive = pt.log(prevalence) + pm.logp(
+        pm.Binomial.dist(tests, false_negative), tests - positives
+    )
+    # Written around the larger term so that the gradient survives thousands of replicates.
+    either = pt.maximum(negative, positive) + pt.softplus(-pt.abs(positive - negative))
+    return counts * pt.where(pt.eq(truth, UNKNOWN), either, pt.where(truth, positive, negative))
+
+
+@cache
+def compiled_pooled_model() -> Any:
+    """One compilation serves all data and priors, since both are `pm.Data`."""
+    return compile_model(pooled_model([3, 3], [0, 3], [None, 1], [1, 1]), list(Rates._fields))
