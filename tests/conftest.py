@@ -1,0 +1,19 @@
+import pandas as pd
+import pytest
+from hypothesis import settings
+from support import DATA
+
+import bayeskit as bk
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def vignette():
+    return pd.read_csv(DATA / "seed_synthetic.csv")
+
+
+@pytest.fixture(scope="session")
+def vignette_fit(vignette):
+    return bk.replicates.fit(vignette.ni, vignette.si, random_seed=1)
