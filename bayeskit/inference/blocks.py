@@ -14,7 +14,7 @@ def blocks(length: int, width: int, *, size: int = BLOCK_SIZE) -> Iterator[slice
     return (slice(start, min(start + step, length)) for start in range(0, length, step))
 
 
-def progress_bar(description: str, total: int, *, show: bool = True) -> Any:
+def progress_bar(description: str, total: int | None, *, show: bool = True) -> Any:
     """A tqdm bar that stays hidden on short runs."""
     from tqdm import tqdm
 

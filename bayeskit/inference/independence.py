@@ -21,7 +21,6 @@ _EXPECTED_STAY = 3
 _LONGEST_STAY = 11
 _EASY_THINNING = 4
 _MAX_THINNING = 40
-_ROUNDS = 12
 _WARM_UP = 20
 _BATCH = 2_000_000
 
@@ -41,7 +40,12 @@ class _Pilot(NamedTuple):
 
 
 def sample_chains(
-    targets: Iterable[Target], chains: int, draws: int, rng: np.random.Generator
+    targets: Iterable[Target],
+    chains: int,
+    draws: int,
+    rng: np.random.Generator,
+    *,
+    rounds: int = 12,
 ) -> tuple[int, np.ndarray] | None:
     """Which target was sampled and its (dimensions, chains, draws) points, or None on failure.
 
@@ -52,14 +56,15 @@ def sample_chains(
         pilots.append(_run_pilot(target, 1, rng))
         if pilots[-1].thinning <= _EASY_THINNING:
             break
-    for effort in range(_ROUNDS):
+    for effort in range(rounds):
+        if effort:
+            pilots = [_adapt(pilot, effort - 1, rng) for pilot in pilots]
         best = min(range(len(pilots)), key=lambda k: pilots[k].thinning)
         pilot = pilots[best]
-        if pilot.thinning <= (_EASY_THINNING + effort if effort < _ROUNDS - 3 else _MAX_THINNING):
+        if pilot.thinning <= (_EASY_THINNING + effort if effort < rounds - 3 else _MAX_THINNING):
             points, pilots[best] = _run_chains(pilot, chains, draws, rng)
             if points is not None:
                 return best, points
-        pilots = [_adapt(pilot, effort, rng) for pilot in pilots]
     return None
 
 

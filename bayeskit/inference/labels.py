@@ -7,6 +7,8 @@ coordinate `<dim>_level` describes each level, labels included, in JSON.
 
 import datetime
 import json
+import uuid
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -19,7 +21,8 @@ def store_index(index: pd.Index, dim: str) -> tuple[dict[str, Any], dict[str, An
     if _is_plain(index):
         return {dim: (dim, index, {"index_name": _to_json(index.name)})}, {}
     levels = (index.get_level_values(level) for level in range(index.nlevels))
-    codes, descriptions = zip(*map(_coded, levels), strict=True)
+    nested = isinstance(index, pd.MultiIndex)
+    codes, descriptions = zip(*(_coded(level, nested) for level in levels), strict=True)
     level = f"{dim}_level"
     return {dim: (dim, pd.RangeIndex(len(index)))}, {
         level: (level, np.array(descriptions, object)),
@@ -41,10 +44,12 @@ def add_index_to_model(index: pd.Index, dim: str) -> None:
 
 def read_index(data: xr.Dataset, dim: str) -> pd.Index:
     if f"{dim}_codes" not in data:
-        return data[dim].to_index().rename(_from_json(data[dim].attrs.get("index_name", "null")))
+        name = _from_json(data[dim].attrs.get("index_name", "null"))
+        return data[dim].to_index().rename(_hashable(name))
     codes, descriptions = data[f"{dim}_codes"].to_numpy(), data[f"{dim}_level"].to_numpy()
-    levels = list(map(_decoded, codes.T, descriptions))
-    return pd.MultiIndex.from_arrays(levels) if len(levels) > 1 else levels[0]
+    described = list(map(_from_json, descriptions))
+    levels = list(map(_decoded, codes.T, described))
+    return pd.MultiIndex.from_arrays(levels) if described[0]["nested"] else levels[0]
 
 
 def _is_plain(index: pd.Index) -> bool:
@@ -53,27 +58,42 @@ def _is_plain(index: pd.Index) -> bool:
     return index.inferred_type == "string" and not index.hasnans
 
 
-def _coded(level: pd.Index) -> tuple[np.ndarray, str]:
+def _coded(level: pd.Index, nested: bool) -> tuple[np.ndarray, str]:
     categorical = isinstance(level, pd.CategoricalIndex)
     codes, labels = (level.codes, level.categories) if categorical else pd.factorize(level)
     description = {
         "name": level.name,
-        "dtype": str(labels.dtype),
+        "nested": nested,
+        "dtype": _dtype_name(labels.dtype),
         "ordered": level.ordered if categorical else None,
         "labels": labels.tolist(),
     }
     return codes, _to_json(description)
 
 
-def _decoded(codes: np.ndarray, text: str) -> pd.Index:
-    description = _from_json(text)
-    values = [tuple(label) if isinstance(label, list) else label for label in description["labels"]]
+def _dtype_name(dtype: Any) -> str:
+    """Not every dtype can be rebuilt from its name."""
+    try:
+        pd.api.types.pandas_dtype(str(dtype))
+    except (TypeError, NotImplementedError):
+        return (
+            f"datetime64[{dtype.unit}, UTC]" if isinstance(dtype, pd.DatetimeTZDtype) else "object"
+        )
+    return str(dtype)
+
+
+def _hashable(label: Any) -> Any:
+    return tuple(map(_hashable, label)) if isinstance(label, list) else label
+
+
+def _decoded(codes: np.ndarray, description: dict[str, Any]) -> pd.Index:
+    values = list(map(_hashable, description["labels"]))
     labels = pd.Index(values, dtype=description["dtype"], tupleize_cols=False)
     if description["ordered"] is None:
         level = pd.api.extensions.take(labels.array, codes, allow_fill=True)
     else:
         level = pd.Categorical.from_codes(codes, labels, description["ordered"])
-    return pd.Index(level, name=description["name"], tupleize_cols=False)
+    return pd.Index(level, name=_hashable(description["name"]), tupleize_cols=False)
 
 
 def _to_json(value: Any) -> str:
@@ -84,29 +104,32 @@ def _from_json(text: str) -> Any:
     return json.loads(text, object_hook=_untagged)
 
 
+# Each kind of label that JSON lacks: its type, and how to write and read it. Subclasses first.
+_KINDS: dict[str, tuple[Any, Any, Any]] = {
+    "timestamp": (datetime.datetime, lambda x: x.isoformat(), pd.Timestamp),
+    "date": (datetime.date, str, datetime.date.fromisoformat),
+    "time": (datetime.time, str, datetime.time.fromisoformat),
+    "timedelta": (datetime.timedelta, lambda x: pd.Timedelta(x).isoformat(), pd.Timedelta),
+    "period": (pd.Period, lambda x: [str(x), x.freqstr], lambda x: pd.Period(*x)),
+    "interval": (pd.Interval, lambda x: [x.left, x.right, x.closed], lambda x: pd.Interval(*x)),
+    "decimal": (Decimal, str, Decimal),
+    "uuid": (uuid.UUID, str, uuid.UUID),
+    "bytes": (bytes, bytes.hex, bytes.fromhex),
+}
+
+
 def _tagged(label: Any) -> Any:
-    match label:
-        case datetime.datetime():
-            return {"timestamp": label.isoformat()}
-        case datetime.date():
-            return {"date": label.isoformat()}
-        case datetime.timedelta():
-            return {"timedelta": pd.Timedelta(label).isoformat()}
-        case pd.Interval():
-            return {"interval": [label.left, label.right, label.closed]}
-        case np.number() | np.bool_():
-            return label.item()
-    return str(label)
+    if isinstance(label, np.number | np.bool_):
+        return label.item()
+    for tag, (kind, write, _) in _KINDS.items():
+        if isinstance(label, kind):
+            return {tag: write(label)}
+    raise TypeError(
+        f"A fit cannot keep labels of type {type(label).__name__}, such as {label!r}. "
+        "Convert them to text or numbers."
+    )
 
 
 def _untagged(entry: dict[str, Any]) -> Any:
-    match entry:
-        case {"timestamp": text}:
-            return pd.Timestamp(text)
-        case {"date": text}:
-            return datetime.date.fromisoformat(text)
-        case {"timedelta": text}:
-            return pd.Timedelta(text)
-        case {"interval": parts}:
-            return pd.Interval(*parts)
-    return entry
+    tag = next(iter(entry))
+    return _KINDS[tag][2](entry[tag]) if tag in _KINDS else entry

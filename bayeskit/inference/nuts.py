@@ -1,5 +1,6 @@
 """NUTS through nutpie, for any PyMC model and for models compiled once and refitted."""
 
+import dataclasses
 import time
 import warnings
 from typing import TYPE_CHECKING, Any
@@ -18,6 +19,10 @@ if TYPE_CHECKING:
 
 _TUNE = 1000
 _TARGET_ACCEPT = 0.9
+
+
+class _NoStartError(ValueError):
+    pass
 
 
 def sample(
@@ -59,7 +64,11 @@ def sample(
     target_accept = number("target_accept", target_accept, 0, 1, strict=True)
     if _suits_nuts(model):
         sampler, compiled, started = "nuts", compile_model(model), time.perf_counter()
-        tree = _run_nutpie(compiled, run, tune, target_accept, progressbar)
+        try:
+            tree = _run_nutpie(compiled, run, tune, target_accept, progressbar)
+        except _NoStartError as error:
+            terms = {name: float(logp) for name, logp in model.point_logps().items()}
+            raise ValueError(f"{error} The log-densities at the start are {terms}.") from None
         patch_nutpie_idata(tree, model, sampling_time=time.perf_counter() - started)
     else:
         sampler = "pymc"
@@ -88,18 +97,34 @@ def _suits_nuts(model: "pm.Model") -> bool:
     return set(assign_step_methods(model)[1]) == {pm.NUTS}
 
 
-def compile_model(model: "pm.Model", var_names: list[str] | None = None) -> Any:
+def compile_model(model: "pm.Model") -> Any:
     """Cache the result, and give it new data through its ``with_data``."""
     import nutpie
 
     with warnings.catch_warnings():
         # Without a C compiler PyTensor skips a rewrite that the Numba backend does not need.
         warnings.filterwarnings("ignore", "Loop fusion failed")
-        return nutpie.compile_pymc_model(model, var_names=var_names)
+        return nutpie.compile_pymc_model(model)
 
 
-def refit(compiled: Any, data: dict[str, Any], run: Run) -> dict[str, xr.Dataset]:
-    """The posterior and sample_stats groups of a compiled model on new data."""
+def refit(
+    compiled: Any, data: dict[str, Any], run: Run, *, start: np.ndarray | None = None
+) -> dict[str, xr.Dataset]:
+    """The posterior and sample_stats groups of a compiled model on new data.
+
+    Chains begin around `start`, in the sampler's coordinates. Without it they begin where they
+    would for the data that was compiled.
+    """
+    if start is not None:
+        compiled = dataclasses.replace(
+            compiled,
+            initial_point_func=lambda seed: (
+                start + np.random.default_rng(seed).uniform(-1, 1, len(start))
+            ),
+        )
+    # Compilation drops the data that the log-density does not use.
+    used = {variable.name for variable in compiled.shared_var_keys}
+    data = {name: value for name, value in data.items() if name in used}
     tree = _run_nutpie(compiled.with_data(**data), run, _TUNE, _TARGET_ACCEPT, progressbar=True)
     return {name: tree[name].to_dataset().drop_attrs() for name in ("posterior", "sample_stats")}
 
@@ -130,6 +155,13 @@ def _run_nutpie(
             # Left to itself, nutpie would return the unfinished chains as if they were a fit.
             sampler.cancel()
             raise
+        except RuntimeError as error:
+            if "initialization points failed" not in str(error):
+                raise
+            raise _NoStartError(
+                "NUTS cannot start: the log-density or its gradient is not finite at any point "
+                "that it tried. Look for data that the model or its priors rule out."
+            ) from None
     # It mixes text with None, which NetCDF cannot always hold.
     tree["sample_stats"] = tree["sample_stats"].to_dataset().drop_vars("divergence_message")
     return tree

@@ -67,6 +67,8 @@ def read_group(
     if group not in idata.children:
         raise ValueError(f"Expected the result of {source}, but got {made_by} with no {group}.")
     data = idata.children[group].to_dataset()
+    if group == "posterior" and not set(SAMPLE_DIMS) <= set(data.dims):
+        raise ValueError("The posterior needs chain and draw dims. Select with a list: chain=[0].")
     if absent := [name for name in names if name not in data]:
         raise ValueError(
             f"Expected the result of {source}, but got {made_by} whose {group} lacks "

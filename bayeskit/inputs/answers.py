@@ -14,7 +14,7 @@ _UNREADABLE = -2
 
 _YES = frozenset({"1", "true", "t", "yes", "y", "pos", "positive", "+"})
 _NO = frozenset({"0", "false", "f", "no", "n", "neg", "negative"})
-_NOTHING = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "<na>"})
+NOTHING = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "<na>", "not done", "not tested"})
 
 
 def read_answers(
@@ -26,7 +26,10 @@ def read_answers(
     missing: Any = None,
 ) -> np.ndarray:
     """1, 0 or BLANK for each entry. `advice` ends the error for an unknown label."""
-    columns = [pd.factorize(column) for _, column in table.items()]
+    try:
+        columns = [pd.factorize(column) for _, column in table.items()]
+    except TypeError:
+        raise ValueError("Each entry must be one answer, not a list. Use explode first.") from None
     words = [[_word(label) for label in labels] for _, labels in columns]
     meaning = _meanings(
         {word for column in words for word in column},
@@ -57,14 +60,23 @@ def _meanings(
 ) -> Callable[[str], int]:
     if twice := (yes & no) | (yes & blank) | (no & blank):
         raise ValueError(f"{listing(sorted(twice))} cannot have two meanings.")
-    blank = blank | (_NOTHING - yes - no)
-    if yes and not no:
-        # One other label must be the negative one; among several, a typo could be hiding.
-        others = found - yes - blank
-        no = others if len(others) == 1 else others & _NO
-    elif not yes:
-        yes = set(_YES - no - blank)
-        # Without any "+", a dash may as well mean "not done".
-        no = no | ((_NO | ({"-"} if "+" in found else set())) - blank)
+    blank = blank | (NOTHING - yes - no)
+    # Without any "+", a dash may as well mean "not done".
+    usual_no = _NO | ({"-"} if "+" in found else set())
+    unclaimed = found - yes - no - blank
+    if not (yes & (_NO | {"2"}) or no & _YES):
+        # Nothing given contradicts the usual words, so they keep their meaning.
+        named = (yes | no) & found
+        yes, no, unclaimed = (
+            yes | (_YES & unclaimed),
+            no | (usual_no & unclaimed),
+            unclaimed - _YES - usual_no,
+        )
+    else:
+        named = yes | no
+    # Beside one named side, a single other label is the other side. Among several, or if the
+    # named label never occurs, a typo could be hiding.
+    if named and len(unclaimed) == 1 and not (yes and no):
+        yes, no = yes or unclaimed, no or unclaimed
     known = dict.fromkeys(blank, BLANK) | dict.fromkeys(no, 0) | dict.fromkeys(yes, 1)
     return lambda word: known.get(word, _UNREADABLE)

@@ -75,7 +75,7 @@ def _refuse_other_labels(name: str, index: pd.Index, other_name: str, other: pd.
             )
 
 
-def numbers(column: pd.Series) -> np.ndarray:
+def numbers(column: pd.Series, *, advice: str = "") -> np.ndarray:
     """Finite numbers, also from text such as " 3". The result may share the column's memory."""
     if isinstance(column.dtype, np.dtype) and column.dtype.kind in "iuf":
         values = column.to_numpy()
@@ -91,7 +91,10 @@ def numbers(column: pd.Series) -> np.ndarray:
             raise ValueError(
                 f"{row} has a missing value (NaN) in {column.name}. Fill it in or drop the row."
             )
-        raise ValueError(f"{row} has {show(found)} in {column.name}, which is not a finite number.")
+        raise ValueError(
+            f"{row} has {show(found)} in {column.name}, which is not a finite number."
+            + (advice if isinstance(found, str) else "")
+        )
     return values
 
 

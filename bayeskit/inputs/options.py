@@ -37,4 +37,6 @@ def seed_number(random_seed: Seed) -> int:
         seed = whole_number("random_seed", random_seed, least=0)
         if seed < 2**63:
             return seed
+    elif isinstance(random_seed, float | str):
+        raise ValueError(f"random_seed must be a whole number or a generator, not {random_seed!r}.")
     return int(np.random.default_rng(random_seed).integers(2**63))

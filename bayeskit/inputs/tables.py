@@ -1,7 +1,7 @@
 """Whole tables, their column names, and columns that say which rows belong together."""
 
 import unicodedata
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -18,6 +18,8 @@ def as_frame(name: str, table: Any) -> pd.DataFrame:
         frame = pd.DataFrame(table)
     elif hasattr(table, "to_pandas"):
         frame = pd.DataFrame(table.to_pandas())
+    elif hasattr(table, "collect"):
+        raise TypeError(f"{name} is a lazy table. Call its collect() first.")
     else:
         raise TypeError(
             f"{name} must be a table, such as a DataFrame, not {type(table).__name__}. "
@@ -51,6 +53,17 @@ def find_column(frame: pd.DataFrame, wanted: Hashable) -> Hashable:
     raise ValueError(f"The table has no column {show(wanted)}. It has {listing(frame.columns)}.")
 
 
+def find_columns(frame: pd.DataFrame, wanted: Sequence[Hashable]) -> list[Hashable]:
+    """Each of `wanted`, as by `find_column`. No column may stand in for two names."""
+    found = [find_column(frame, name) for name in wanted]
+    if len(set(found)) < len(set(wanted)):
+        absent = [name for name, column in zip(wanted, found, strict=True) if name != column]
+        raise ValueError(
+            f"The table has no column {listing(absent)}. It has {listing(frame.columns)}."
+        )
+    return found
+
+
 def listing(values: Any, *, most: int = 12) -> str:
     values = list(values)
     rest = f" and {len(values) - most:,} more" if len(values) > most else ""
@@ -63,11 +76,20 @@ def group_codes(column: pd.Series, *, exact: bool = False) -> tuple[np.ndarray, 
     Unless `exact`, stray spaces are dropped and labels that differ only in case are refused.
     """
     codes, labels = pd.factorize(column)
+    if labels.dtype.kind == "f" and np.abs(labels).max() >= 2**53:
+        raise ValueError(
+            f"Column {show(column.name)} holds floats too large to tell apart. Read it as text."
+        )
     if labels.dtype.kind == "f" and (codes < 0).any() and (labels % 1 == 0).all():
         # One empty row is enough for pandas to read whole-number labels as floats.
         labels = labels.astype(np.int64)
     if not exact and pd.api.types.infer_dtype(np.asarray(labels)).startswith(("string", "mixed")):
-        tidied = labels.astype(str).str.strip().str.normalize("NFC")
+        tidied = (
+            labels.astype(str)
+            .str.normalize("NFC")
+            .str.replace("[\\s\xa0]+", " ", regex=True)
+            .str.strip()
+        )
         merged, text = pd.factorize(tidied.where(tidied != ""))
         _refuse_case_twins(column.name, text)
         if len(text) < len(labels) or labels.inferred_type == "string":

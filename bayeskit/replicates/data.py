@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ..inference.blocks import BLOCK_SIZE, blocks
+from ..inference.cautions import IdentifiabilityWarning, warn
 from ..inputs.answers import BLANK, read_answers
 from ..inputs.columns import first_row, line_up, whole_numbers
 
@@ -79,6 +80,17 @@ def count_cells(rows: Rows) -> Cells:
     if (total := cells.counts @ np.maximum(cells.tests, 1)) > MAX_TOTAL:
         raise ValueError(f"The data holds {total:.3g} tests, past the limit of {MAX_TOTAL:.0e}.")
     return cells.subset(cells.counts > 0)
+
+
+def warn_if_unidentified(cells: Cells) -> None:
+    if cells.tests.max() < 3 and not cells.tests[cells.truth != UNKNOWN].any():
+        warn(
+            "No one has three or more tests and no tested individual's state is known, so the data "
+            "cannot identify the prevalence and both error rates: the result leans on the prior, "
+            "however many individuals there are. Test some individuals three times, give some "
+            "true states as truth=, or put what you know of the test in prior=.",
+            IdentifiabilityWarning,
+        )
 
 
 def locate_cells(rows: Rows) -> tuple[Cells, np.ndarray]:

@@ -28,7 +28,13 @@ def maximise(cells: Cells, shapes: np.ndarray) -> Rates:
     def from_angles(angles: np.ndarray) -> np.ndarray:
         return UPPER * np.sin(angles) ** 2
 
-    starts = explore(cells, likelihood, powers + 0.5, cuts=40, steps=10)
+    # Pseudo-counts keep starts off the bounds, but some maxima are reached only from beside one.
+    starts = np.hstack(
+        [
+            explore(cells, likelihood, powers + 0.5, cuts=24, steps=10),
+            explore(cells, likelihood, powers + 1e-4, cuts=24, steps=1),
+        ]
+    )
     modes = find_modes(
         lambda angles: objective(from_angles(angles)),
         np.arcsin(np.sqrt(starts / UPPER)),

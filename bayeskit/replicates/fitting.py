@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from ..inference.cautions import IdentifiabilityWarning, warn
+from ..inference.cautions import warn
 from ..inference.nuts import refit, warn_unless_converged
 from ..inference.settings import Run, plan_run
 from ..inference.tree import build_tree, draws_dataset
 from ..inputs.options import Seed
-from .data import UNKNOWN, Cells, count_cells, read_rows
+from .data import Cells, count_cells, read_rows, warn_if_unidentified
 from .direct import draw_directly
 from .em import maximise
 from .parameters import DEFAULT_PRIOR, Prior, Rates, prior_shapes
@@ -63,6 +63,7 @@ def fit(
     cells = count_cells(rows)
     warn_if_unidentified(cells)
     used, groups = sample_cells(cells, shapes, run)
+    _warn_if_pressed_against_the_cut(groups["posterior"])
     groups |= data_groups(rows, shapes)
     return build_tree(groups, model=MODEL, sampler=used, seed=run.seed, prior=asdict(prior))
 
@@ -86,15 +87,16 @@ def fit_map(
     return maximise(cells, shapes)
 
 
-def warn_if_unidentified(cells: Cells) -> None:
-    if cells.tests.max() < 3 and (cells.truth == UNKNOWN).all():
-        warn(
-            "No one has three or more tests and no true state is known, so the data cannot "
-            "identify the prevalence and both error rates: the result leans on the prior, however "
-            "many individuals there are. Test some individuals three times, give some true states "
-            "as truth=, or put what you know of the test in prior=.",
-            IdentifiabilityWarning,
-        )
+def _warn_if_pressed_against_the_cut(posterior: xr.Dataset) -> None:
+    for name in Rates._fields[1:]:
+        draws = posterior.variables[name].values
+        # A posterior that the cut stops short is exponential, with its mean one sd from the cut.
+        if 0.5 - draws.mean() < min(0.02, 1.3 * draws.std()):
+            warn(
+                f"The {name} is pressed against its limit of 1/2: the data or the prior would put "
+                "it higher. Check that results and true states are not coded backwards, and that "
+                "the prior is on the error rate, not on the sensitivity or specificity."
+            )
 
 
 def sample_cells(cells: Cells, shapes: np.ndarray, run: Run) -> tuple[str, dict[str, xr.Dataset]]:

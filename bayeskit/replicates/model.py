@@ -9,7 +9,7 @@ import pytensor.tensor as pt
 
 from ..inference.labels import add_index_to_model
 from ..inference.nuts import compile_model
-from .data import UNKNOWN, Rows, count_cells, read_rows
+from .data import UNKNOWN, Rows, count_cells, read_rows, warn_if_unidentified
 from .parameters import DEFAULT_PRIOR, Prior, Rates, prior_shapes
 
 # PyMC starts a truncated Beta(a, a) at 1/2, which must therefore lie just outside the cut.
@@ -31,7 +31,7 @@ def pooled_model(
     ['prevalence', 'false_positive_rate', 'false_negative_rate']
     """
     rows = read_rows(tests, positives, truth, counts)
-    count_cells(rows)  # refuses data that is empty or past the limits
+    warn_if_unidentified(count_cells(rows))
     with pm.Model() as model:
         prevalence, false_positive, false_negative = (
             pm.Data(f"{name}_prior", shapes, dims="beta_shape", coords={"beta_shape": ["a", "b"]})
@@ -123,4 +123,4 @@ def _log_probability(
 @cache
 def compiled_pooled_model() -> Any:
     """One compilation serves all data and priors, since both are `pm.Data`."""
-    return compile_model(pooled_model([3, 3], [0, 3], [None, 1], [1, 1]), list(Rates._fields))
+    return compile_model(pooled_model([3, 3], [0, 3], [None, 1], [1, 1]))

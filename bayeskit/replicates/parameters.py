@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from ..inference.cautions import warn
 from ..inputs.options import number
 
 MAX_SHAPE = 1e9
@@ -64,4 +65,6 @@ def read_rates(rates: Any) -> Rates:
             f"The error rates in {checked} add up to more than 1, which is worse than guessing. "
             "Are they the specificity and sensitivity? Subtract those from 1."
         )
+    if max(checked[1:]) > 0.5:
+        warn(f"An error rate in {checked} is above 1/2. Is it a sensitivity or specificity?")
     return checked

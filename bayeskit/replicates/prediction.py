@@ -79,8 +79,8 @@ def _updated_scores(idata: xr.DataTree, cells: Cells, rates: np.ndarray) -> np.n
         effective[block] = weights.mean(axis=1) ** 2 / (weights**2).mean(axis=1)
     if (noisy := np.flatnonzero(effective < _LEAST_EFFECTIVE_SHARE)).size == 0:
         return scores
-    if idata.attrs.get("model") == MODEL:
-        scores[noisy] = _refitted_scores(idata, cells.subset(noisy))
+    if idata.attrs.get("model") == MODEL and (shapes := stored_shapes(idata)) is not None:
+        scores[noisy] = _refitted_scores(idata, shapes, cells.subset(noisy))
     else:
         warn(
             f"{cells.positives[noisy[0]]} positives in {cells.tests[noisy[0]]} tests would move "
@@ -91,8 +91,8 @@ def _updated_scores(idata: xr.DataTree, cells: Cells, rates: np.ndarray) -> np.n
     return scores
 
 
-def _refitted_scores(idata: xr.DataTree, new: Cells) -> np.ndarray:
-    fitted, shapes = count_cells(stored_rows(idata)), stored_shapes(idata)
+def _refitted_scores(idata: xr.DataTree, shapes: np.ndarray, new: Cells) -> np.ndarray:
+    fitted = count_cells(stored_rows(idata))
     scores = np.empty(len(new.tests))
     with progress_bar("Refitting", len(scores)) as bar:
         for k in range(len(scores)):

@@ -6,7 +6,7 @@ import xarray as xr
 from ..inference.labels import read_index, store_index
 from ..inference.tree import SAMPLE_DIMS, read_group
 from .data import Rows
-from .parameters import DEFAULT_PRIOR, Rates, prior_shapes
+from .parameters import Rates
 
 MODEL = "replicates.pooled"
 DIM = "individual"
@@ -40,11 +40,11 @@ def stored_rows(idata: xr.DataTree) -> Rows:
     return Rows(read_index(constants, DIM), tests, positives, truth, counts)
 
 
-def stored_shapes(idata: xr.DataTree) -> np.ndarray:
-    """The fit's Beta priors; the defaults for a model that has priors of its own."""
+def stored_shapes(idata: xr.DataTree) -> np.ndarray | None:
+    """The fit's Beta priors, or None for a model with priors of its own."""
     constants = read_group(idata, "constant_data", source=_SOURCE)
-    defaults = prior_data(prior_shapes(DEFAULT_PRIOR))
-    return np.array([constants.get(name, pair) for name, pair in defaults.items()])
+    names = [f"{name}_prior" for name in Rates._fields]
+    return np.array([constants[name] for name in names]) if set(names) <= set(constants) else None
 
 
 def stored_draws(idata: xr.DataTree) -> list[np.ndarray]:

@@ -16,13 +16,15 @@ def score_table(idata: xr.DataTree, rates: Rates | None = None) -> pd.DataFrame:
     """All scores of the fitted individuals, a column for each method.
 
     The columns are ``average``, ``median``, ``likelihood``, ``map`` and ``bayesian``. The
-    likelihood score needs known `rates`, and is left out without them.
+    likelihood score needs known `rates`, and is left out without them. So is the MAP score for
+    a model that is not built on `pooled_model`.
     """
     bayesian, rows = bayesian_score(idata), stored_rows(idata)
     scores = [vote_scores(rows, "average"), vote_scores(rows, "median")]
     if rates is not None:
         scores.append(plug_in_scores(rows, read_rates(rates), "likelihood"))
-    scores.append(plug_in_scores(rows, maximise(count_cells(rows), stored_shapes(idata)), "map"))
+    if (shapes := stored_shapes(idata)) is not None:
+        scores.append(plug_in_scores(rows, maximise(count_cells(rows), shapes), "map"))
     return pd.DataFrame({x.name: x.to_numpy() for x in [*scores, bayesian]}, rows.labels)
 
 

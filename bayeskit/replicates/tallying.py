@@ -8,7 +8,7 @@ import pandas as pd
 
 from ..inputs.answers import BLANK, read_answers
 from ..inputs.columns import first_row, show
-from ..inputs.tables import as_frame, as_list, find_column, group_codes
+from ..inputs.tables import as_frame, as_list, find_column, group_codes, listing
 from .data import UNKNOWN, read_truth
 
 _ADVICE = (
@@ -39,11 +39,11 @@ def tally(
         The column, or index level, that says whose results a row holds. Without it, each row is
         one individual, and keeps its label.
     result
-        The column of results, or a list of them. By default, all the other columns.
+        The column of results, or a list of them. By default, all the other columns of a wide table.
     truth
         A column of true states, blank where unknown, to carry over as ``truth``.
     positive, negative, missing
-        Other labels, one or a list each. Given `positive`, a single other label is negative.
+        Other labels, one or a list each. Given just one side, a single other label is the other.
     exact_labels
         Take individuals' labels letter for letter. By default stray spaces are dropped, and
         labels that differ only in case are an error.
@@ -69,6 +69,11 @@ def tally(
         if (orphaned := (codes < 0) & ((totals["tests"] > 0) | (states != UNKNOWN))).any():
             _, row = first_row(orphaned, frame.index)
             raise ValueError(f"{row} has a result but is blank in {owners.name}. Say whose it is.")
+        if result is None and len(results) > 1 and (codes >= 0).sum() > len(labels):
+            raise ValueError(
+                f"Individuals span several rows, so it is unclear which of {listing(results)} "
+                "hold test results. Name them with result=."
+            )
         totals = {name: _sum_by(codes, values, labels) for name, values in totals.items()}
         states = states if truth is None else _state_by(codes, states, labels)
     counted = pd.DataFrame(totals, labels)

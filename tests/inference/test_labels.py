@@ -1,6 +1,9 @@
 import datetime
+import uuid
+from decimal import Decimal
 
 import pandas as pd
+import pyarrow as pa
 import pytest
 import xarray as xr
 
@@ -21,6 +24,9 @@ INDEXES = {
     "zoned": DATES.tz_localize("Europe/Paris"),
     "days": pd.Index([datetime.date(2026, 1, day) for day in (1, 2, 3)]),
     "periods": pd.period_range("2026-01", periods=3, freq="M"),
+    "uuids": pd.Index([uuid.UUID(int=k) for k in range(3)], name=("id", "")),
+    "decimals": pd.Index(map(Decimal, "123"), dtype=pd.ArrowDtype(pa.decimal128(5, 0))),
+    "one level": pd.MultiIndex.from_arrays([[b"a", b"b", b"c"]]),
     "durations": pd.to_timedelta([1, 2, 3], unit="h"),
     "levels": pd.MultiIndex.from_arrays([list("aéa"), [1, 2, 3], DATES], names=["x", None, "day"]),
 }
@@ -35,6 +41,6 @@ def test_labels_survive_fitting_and_saving(kind, tmp_path):
     assert r.score_table(loaded).equals(r.score_table(idata))
     for tree in (idata, loaded):
         found = r.bayesian_score(tree).index
-        assert found.equals(index)
+        assert found.equals(index.astype(object) if kind == "decimals" else index)
         assert found.names == index.names
-        assert found.dtype == index.dtype or kind == "dates"  # NetCDF picks its own resolution
+        assert found.dtype == index.dtype or kind in ("dates", "decimals")

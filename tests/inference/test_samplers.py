@@ -65,3 +65,10 @@ def test_a_funnel_gets_a_plain_warning():
         pm.Normal("x", 0, pm.math.exp(pm.Normal("v", 0, 3)), shape=8)
     with pytest.warns(bk.ConvergenceWarning, match="not converged"):
         bk.sample(model, draws=200, random_seed=1)
+
+
+def test_impossible_data_is_named():
+    with pm.Model() as model:
+        pm.Poisson("y", pm.Exponential("mu", 1), observed=[1, -2])
+    with pytest.raises(ValueError, match=r"cannot start.*'y': -inf"):
+        bk.sample(model)

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from replicates_exact import CASES, NAMES, case, individuals, log_likelihood, prior_shapes
 from scipy import special
 
@@ -26,6 +26,9 @@ def test_matches_the_reference(name):
 
 
 @given(individuals() | individuals(most_tests=2000), prior_shapes)
+@example(([8, 3, 4], [0, 0, 0], [1, 1, None]), np.full((3, 2), 2))
+@example(([5, 5], [3, 5], [None, None]), np.ones((3, 2)))
+@example(([5, 1], [3, 1], [None, None]), np.array([[1, 1], [1, 1], [1, 2]]))
 def test_no_grid_point_is_higher(data, shapes):
     rates = r.fit_map(*data, prior=r.Prior(*shapes))
     grid = np.ix_(np.linspace(0, 1, 31), *[np.linspace(0, 0.5, 41)] * 2)

@@ -97,6 +97,7 @@ def test_rates_may_vary_by_individual():
     negative, positive = joint(tests, positives, *rates)
     expected = special.expit(positive - negative).mean(axis=0)
     assert r.bayesian_score(idata).tolist() == pytest.approx(expected)
+    assert list(r.score_table(idata)) == ["average", "median", "bayesian"]
     with pytest.raises(ValueError, match="vary by individual"):
         r.predict_score(idata, 3, 1)
 

@@ -26,7 +26,9 @@ from support import (
 import bayeskit as bk
 from bayeskit import replicates as r
 
-pytestmark = pytest.mark.filterwarnings("ignore::bayeskit.IdentifiabilityWarning")
+pytestmark = pytest.mark.filterwarnings(
+    "ignore::bayeskit.IdentifiabilityWarning", "ignore:.*pressed against"
+)
 
 
 def assert_matches(idata, reference):
@@ -152,14 +154,19 @@ def test_nuts_says_when_it_has_not_converged():
         r.fit(tests, positives, counts=counts, sampler="nuts", draws=50, random_seed=1)
 
 
-@pytest.mark.parametrize("estimate", [r.fit, r.fit_map])
+@pytest.mark.parametrize("estimate", [r.fit, r.fit_map, r.pooled_model])
 def test_an_unidentified_design_is_pointed_out(estimate):
     with pytest.warns(bk.IdentifiabilityWarning, match="leans on the prior") as caught:
-        estimate([2, 2, 1, 5], [0, 2, 1, 5], counts=[9, 9, 9, 0])
+        estimate([2, 2, 0, 5], [0, 2, 0, 5], [None, None, 1, None], [9, 9, 9, 0])
     assert caught[0].filename == __file__
     with warnings.catch_warnings(action="error"):
         estimate([2, 2, 3], [0, 2, 1])
         estimate([2, 2, 1], [0, 2, 1], [0, 1, None])
+
+
+def test_states_coded_backwards_are_pointed_out():
+    with pytest.warns(UserWarning, match="pressed against its limit"):
+        r.fit(3, [0, 3], truth=[1, 0], counts=100, random_seed=1)
 
 
 def test_seed_repeats_a_fit_whatever_the_order_or_grouping(vignette, vignette_fit):

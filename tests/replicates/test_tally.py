@@ -61,6 +61,9 @@ def test_other_tables():
         (["hi", "lo", "nil"], {"positive": ["hi", "lo"], "negative": "nil"}, [3, 2]),
         (["pos", "void", "neg"], {"missing": "void"}, [2, 1]),
         (["+", "-", "-"], {}, [3, 1]),
+        (["reactive", "pos", "not done"], {"positive": "reactive"}, [2, 2]),
+        ([True, True], {"positive": 1}, [2, 2]),
+        (["found", "absent"], {"negative": "absent"}, [2, 1]),
     ],
 )
 def test_own_labels(row, options, expected):
@@ -77,6 +80,8 @@ def test_own_labels(row, options, expected):
         ("ab", ["hit", "miss"], {"positive": "hti"}, "Row 0.* has 'hit'"),
         ("ab", [0, 1], {"positive": 1, "negative": "1"}, "two meanings"),
         (["a", " "], [0, 1], {}, "Row 1 has a result but is blank in id"),
+        ("ab", ["hit", "hit"], {"positive": "hti"}, "'hit'"),
+        ([2.0**60, 2.0**60], [0, 1], {}, "too large to tell apart"),
         ("aA", [0, 1], {}, "only in letter case: 'a', 'A'"),
         ("ab", [0, 1], {"truth": "state"}, "no column 'state'. It has 'id', 'x'"),
         ("ab", [0, 1], {"truth": "x"}, "named twice"),
@@ -85,6 +90,13 @@ def test_own_labels(row, options, expected):
 def test_refusals(ids, results, options, message):
     with pytest.raises(ValueError, match=message):
         r.tally({"id": list(ids), "x": results}, "id", "x", **options)
+
+
+def test_a_long_table_must_say_which_column_holds_results():
+    table = {"id": ["Al Li", "Al\xa0 Li"], "round": [0, 1], "x": [0, 0]}
+    assert r.tally(table, "id", "x").to_dict("index") == {"Al Li": {"tests": 2, "positives": 0}}
+    with pytest.raises(ValueError, match="'round', 'x' hold test results"):
+        r.tally(table, "id")
 
 
 def test_exact_labels_stay_apart():
