@@ -1,3 +1,4 @@
+from . import regression as regression
 from . import replicates as replicates
 from ._version import __version__ as __version__
 from .inference.cautions import ConvergenceWarning as ConvergenceWarning

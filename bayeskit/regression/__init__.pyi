@@ -1,0 +1,15 @@
+from .fitting import fit as fit
+from .fitting import fit_matrix as fit_matrix
+from .model import linear_model as linear_model
+from .model import observe_outcome as observe_outcome
+from .parameters import Flat as Flat
+from .parameters import Gamma as Gamma
+from .parameters import GammaPrecision as GammaPrecision
+from .parameters import HalfNormal as HalfNormal
+from .parameters import HalfStudentT as HalfStudentT
+from .parameters import Prior as Prior
+from .prediction import predict as predict
+from .prediction import predictor as predictor
+from .simulation import simulate as simulate
+from .summaries import bayesian_r2 as bayesian_r2
+from .summaries import prior_summary as prior_summary
