@@ -31,6 +31,17 @@ def as_frame(name: str, table: Any) -> pd.DataFrame:
     return frame
 
 
+def as_rows(name: str, table: Any) -> pd.DataFrame:
+    """As `as_frame`, but a Series, or a list or dict of single values, is one row."""
+    if isinstance(table, pd.Series):
+        return as_frame(name, [table])
+    if isinstance(table, Mapping | list | tuple) or getattr(table, "ndim", None) == 1:
+        first = list(table.values()) if isinstance(table, Mapping) else table[:1]
+        if len(first) and all(map(pd.api.types.is_scalar, first)):
+            return as_frame(name, [table])
+    return as_frame(name, table)
+
+
 def as_list(value: Any) -> list[Any]:
     """An argument that takes nothing, one label or several."""
     if value is None:

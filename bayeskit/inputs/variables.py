@@ -11,9 +11,11 @@ from .answers import NOTHING
 from .columns import first_row, show
 from .tables import listing, plain_text
 
-# Text with more levels than this, most of them seen once or twice, is an identifier or a mistake.
+# Text with more levels than this, if they are rare or hold figures, is likely a mistake.
 _MANY_LEVELS = 50
 _PUNCTUATED = re.compile(r"[^\w\s]{0,2}\s?\d[\d\s.,']*[^\w\s]?")
+_DECIMAL = re.compile(r"\s*[-+]?\d*[.,]\d+\s*")
+_HAS_FIGURE = re.compile(r"(^|\s)[-+]?\d")
 _WITH_UNIT = re.compile(r"[-+]?\d[\d.,]*\s?\D{1,6}")
 
 
@@ -21,7 +23,7 @@ def is_text(column: pd.Series) -> bool:
     return column.dtype.kind in "OSU" and not isinstance(column.dtype, pd.CategoricalDtype)
 
 
-def blanks(column: pd.Series) -> np.ndarray:
+def blanks(column: pd.Series, *, words_too: bool = True) -> np.ndarray:
     """Rows with no value. Words such as "NA" count only among numbers: elsewhere they are text."""
     if not is_text(column):
         return column.isna().to_numpy()
@@ -29,13 +31,17 @@ def blanks(column: pd.Series) -> np.ndarray:
     words = pd.Series([plain_text(label) for label in labels], dtype=str)
     nothing = words.isin(NOTHING)
     numeric = 2 * pd.to_numeric(words[~nothing], errors="coerce").count() >= (~nothing).sum()
-    return np.append(nothing if numeric else words == "", True)[codes]
+    return np.append(nothing if numeric and words_too else words == "", True)[codes]
 
 
 def holds_numbers(column: pd.Series) -> bool:
     """Whether to read the column as numbers, which then names any entry that is not one."""
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        labels = column.cat.categories
+        decimals = sum(bool(_DECIMAL.fullmatch(x)) for x in labels if isinstance(x, str))
+        return decimals > max(_MANY_LEVELS, len(labels) / 2)
     if not is_text(column):
-        return not isinstance(column.dtype, pd.CategoricalDtype)
+        return True
     counts = column.value_counts(sort=False)
     if pd.api.types.infer_dtype(counts.index) == "boolean":
         return True
@@ -51,7 +57,8 @@ def holds_numbers(column: pd.Series) -> bool:
     present = ~np.isin(words, list(NOTHING))
     if 2 * counts[numeric].sum() >= counts[present].sum() or 2 * numeric.sum() > present.sum():
         return True
-    if len(words) > max(_MANY_LEVELS, len(column) / 3):
+    figures = sum(bool(_HAS_FIGURE.search(word)) for word in words)
+    if len(words) > _MANY_LEVELS and (len(words) > len(column) / 3 or 2 * figures > len(words)):
         raise ValueError(
             f"Column {show(column.name)} is text with {len(words):,} different values in "
             f"{len(column):,} rows, such as {listing(counts.index[:3])}. Convert it to numbers, "

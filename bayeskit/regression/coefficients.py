@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.linalg import lapack
+from scipy.linalg import lapack, orth
 
 from ..inputs.columns import show
 from ..inputs.tables import listing
@@ -35,7 +35,7 @@ class Coefficients(NamedTuple):
 
 
 def coefficient_prior(
-    prior: Prior, design: Design, reduced: Reduced, centre: float, scale: float
+    prior: Prior, design: Design, reduced: Reduced, centre: float, scale: float, *, counts: bool
 ) -> Coefficients:
     """`centre` and `scale` say where the default expects the linear predictor, and how far off."""
     sd, mean = (
@@ -52,12 +52,14 @@ def coefficient_prior(
     mean, spread = np.nan_to_num(mean), np.where(flat, 1, sd)
     if own.all():
         return Coefficients(mean, np.diag(spread), flat, own)
-    if len(reduced.R) == len(own):
+    if len(reduced.R) == len(own) and not _is_wide(reduced):
         root = lapack.dtrtri(reduced.R)[0]
         default_mean = centre * (root @ reduced.ones)
         root = root * (WIDTH * scale * reduced.rows**0.5)
     else:
         default_mean, root = _standardised(design, reduced, centre, scale)
+    if counts:
+        root = _reined_in(design.X, root, 2 * WIDTH * scale)
     if reduced.constant is not None:
         # The same mean as above, without its rounding.
         default_mean = (
@@ -73,6 +75,30 @@ def coefficient_prior(
         root = np.empty_like(root)
         root[:, own], root[:, ~own] = follow * spread[own], free
     return Coefficients(default_mean, root, flat, own)
+
+
+def _is_wide(reduced: Reduced) -> bool:
+    """With so few rows to spare, whitening would leave predictions for new rows all but free."""
+    rank = len(reduced.R)
+    return rank == reduced.rows or rank > max(0.8 * reduced.rows, 10)
+
+
+def _reined_in(X: np.ndarray, root: np.ndarray, width: float) -> np.ndarray:
+    """The prior, with each category's mean linear predictor held to about `width`.
+
+    Whitening gives a rare level a very wide prior. If that level has no events, the likelihood
+    does not bound it from below, and the posterior would call events all but impossible.
+    """
+    few = [k for k, x in enumerate(X.T) if len(set(x[:100])) <= 3 and 1 < len(np.unique(x)) <= 3]
+    if not few:
+        return root
+    cells = X[:, few] - X[:, few].mean(axis=0)
+    basis = orth(np.column_stack([np.full(len(X), len(X) ** -0.5), cells / column_norms(cells)]))
+    # Leverages give each level a total weight of 1, however many rows it has.
+    weights = (basis.T * (basis**2).sum(axis=1)) @ basis
+    means = basis.T @ X @ root / width
+    precision = np.eye(len(root)) + means.T @ weights @ means
+    return root @ lapack.dtrtri(lapack.dpotrf(precision)[0])[0]
 
 
 def _standardised(
@@ -94,7 +120,7 @@ def _standardised(
     if reduced.spans_ones and not base:
         base = next((x for x in groups.values() if (design.X[:, x].sum(axis=1) == 1).all()), [])
     # With a column for every row, the columns must share y's variance or they explain it away.
-    share = WIDTH if len(reduced.R) < reduced.rows else terms**-0.5
+    share = terms**-0.5 if _is_wide(reduced) else WIDTH
     root = np.zeros((terms, terms))
     for variables, own in sorted(groups.items(), key=lambda x: (x[1] != base, len(x[0]))):
         lower = (

@@ -66,7 +66,8 @@ def read_matrix(X: Any, terms: Sequence[str] | None = None) -> Design:
         frame, matrix, labels = None, X, pd.RangeIndex(len(X))
     else:
         frame = as_frame("X", X)
-        if terms is not None and not _is_unnamed(frame):
+        if terms is not None and (not _is_unnamed(frame) or {*map(str, frame)} == {*terms}):
+            frame = frame.rename(columns=str)
             frame = frame[find_columns(frame, terms)]
         matrix, labels = frame, frame.index
     check_size(*matrix.shape)

@@ -59,7 +59,7 @@ _OPERATORS: dict[type, Callable[..., Any]] = {
     ast.GtE: operator.ge,
 }
 _CALLS = ["I", "C", *_ELEMENTWISE, *_STATEFUL]
-_QUOTED = re.compile(r"""'[^']*'|"[^"]*"|`[^`]*`|\^""")
+QUOTED = re.compile(r"""'[^']*'|"[^"]*"|`[^`]*`|\^""")
 
 
 def parse(expression: str) -> ast.expr:
@@ -73,7 +73,7 @@ def parse(expression: str) -> ast.expr:
         return "**" if match[0] == "^" else match[0]
 
     try:
-        tree = ast.parse(_QUOTED.sub(translate, expression).strip(), mode="eval").body
+        tree = ast.parse(QUOTED.sub(translate, expression).strip(), mode="eval").body
     except SyntaxError:
         raise ValueError(
             f"Cannot read {expression!r}. Put a column name with spaces in `backticks`."
@@ -199,6 +199,12 @@ class Evaluator:
         for size in [*arguments[:1], options.get("df"), options.get("degree")]:
             if isinstance(size, int) and size > MAX_TERMS and function is not transforms.scale:
                 raise ValueError(f"{ast.unparse(node)} passes the limit of {MAX_TERMS:,} terms.")
+        if not state and function is not transforms.center:
+            degree = [*arguments, options.get("degree", 1)][0] if function is transforms.poly else 1
+            if isinstance(degree, int) and (distinct := len(np.unique(x))) <= degree:
+                raise ValueError(f"{ast.unparse(node)} needs more than {distinct} distinct values.")
+        if ast.unparse(node.func) in ("cr", "cs", "cc") and self.state.get("has constant"):
+            options.setdefault("constraints", "center")  # or the spline repeats the constant
         try:
             return function(x, *arguments, **options, _state=state)
         except (TypeError, ValueError) as error:
@@ -257,5 +263,6 @@ class Evaluator:
 def _not_allowed(node: ast.expr) -> ValueError:
     return ValueError(
         f"{ast.unparse(node)} is not allowed in a formula, which may use arithmetic, comparisons "
-        f"and {', '.join(_CALLS)}. Work out anything else as a column first."
+        f"and {', '.join(_CALLS)}. Work out anything else as a column first, and put a name "
+        "with dots or spaces in `backticks`."
     )

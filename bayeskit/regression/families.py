@@ -12,7 +12,7 @@ import numpy as np
 from ..inputs.options import choice
 
 # NumPy's Poisson generator stops near 9e18.
-_LARGEST_COUNT = 1e18
+LARGEST_COUNT = 1e18
 
 
 class Family(NamedTuple):
@@ -50,7 +50,7 @@ def _gammaln(x: Any) -> np.ndarray:
 
 
 def _poisson_draws(rng: np.random.Generator, mean: np.ndarray) -> np.ndarray:
-    return rng.poisson(np.minimum(mean, _LARGEST_COUNT))
+    return rng.poisson(np.minimum(mean, LARGEST_COUNT))
 
 
 NORMAL = Family(

@@ -13,12 +13,12 @@ from formulaic.parser.types import Factor, Term
 
 from ..inference.cautions import warn
 from ..inputs.columns import first_row, line_up
-from ..inputs.tables import as_frame, find_columns, listing
+from ..inputs.tables import as_frame, as_rows, find_columns, listing
 from ..inputs.variables import blanks
 from .data import Design, check_size, complete, refuse_non_finite
 from .expressions import Evaluator, columns_in, parse
 from .families import Family
-from .syntax import Recipe, parse_formula
+from .syntax import Recipe, as_expression, parse_formula
 
 
 def read_training(
@@ -46,6 +46,9 @@ def read_training(
     evaluator = Evaluator(columns, labels, recipe["state"])
     y = _column_of(recipe["outcome"], evaluator)
     design, y = _design(recipe, evaluator, family, y, given.get("offset"), given.get("trials"))
+    for key, levels in recipe["state"].items():
+        if isinstance(levels, list) and len(levels) == 1:
+            warn(f"{key.removeprefix('column ')} has only one level, so it explains nothing.")
     recipe["given_offset"] = "offset" in given
     return design._replace(shuffled=partial(_shuffled, recipe, columns)), y, recipe
 
@@ -67,11 +70,15 @@ def _shuffled(recipe: Recipe, columns: dict[str, pd.Series]) -> np.ndarray | Non
 
 def read_new(recipe: Recipe, data: Any, family: Family, offset: Any, trials: Any) -> Design:
     """New rows, on the levels and transforms of the fit. `trials` overrides the recipe's."""
-    frame = as_frame("new_data", data)
-    if trials is not None:
+    frame = as_rows("new_data", data)
+    if isinstance(trials, str):
+        named = as_expression(trials) if trials in frame.columns else trials
+        recipe, trials = recipe | {"trials": named}, None
+    elif trials is not None:
         recipe = recipe | {"trials": None}
     columns = _used_columns(frame, recipe, [])
-    _refuse_blanks({name: blanks(x) for name, x in columns.items()}, frame.index, "drop the row")
+    gaps = {name: blanks(x, words_too=False) for name, x in columns.items()}
+    _refuse_blanks(gaps, frame.index, "drop the row")
     evaluator = Evaluator(columns, frame.index, recipe["state"])
     return _design(recipe, evaluator, family, None, offset, trials)[0]
 

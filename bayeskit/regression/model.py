@@ -74,6 +74,7 @@ def _inputs(posterior: Posterior) -> dict[str, Any]:
         "offset": design.offset,
         "trials": design.trials,
         "beta_prior_mean": mean,
+        "beta_prior_sd": problem.coefficients.sd,
         "beta_prior_root": root,
         "beta_prior_whitener": np.linalg.inv(root) * ~flat[:, None],
         "beta_prior_constant": -np.linalg.slogdet(root)[1]
@@ -89,7 +90,7 @@ def _inputs(posterior: Posterior) -> dict[str, Any]:
 _DIMS = {
     "X": ("row", "term"),
     **dict.fromkeys(["observed_y", "offset", "trials"], "row"),
-    **dict.fromkeys(["beta_prior_mean", "beta_start"], "term"),
+    **dict.fromkeys(["beta_prior_mean", "beta_prior_sd", "beta_start"], "term"),
     **dict.fromkeys(["beta_prior_root", "beta_axes"], ("term", "axis")),
     "beta_prior_whitener": ("axis", "term"),
 }

@@ -8,8 +8,10 @@ import pandas as pd
 import xarray as xr
 
 from ..inference.blocks import blocks, progress_bar
+from ..inputs.columns import first_row
 from ..inputs.options import Seed, number, seed_number
 from .data import Design, complete, read_matrix, refuse_non_finite
+from .families import LARGEST_COUNT
 from .storage import Draws, stored_draws
 
 MAX_PREDICTED = 250_000_000
@@ -53,13 +55,22 @@ def predict(
     with progress_bar("Predicting", len(table)) as bar:
         for rows in blocks(len(table), count, size=200_000):
             eta, sizes = design.linear(draws.beta, rows), design.trials_in(rows)
+            mean = _means(draws, eta, sizes, design.labels[rows])
             new = eta + noise if additive else family.generate(rng, eta, sizes, *draws.extras)
-            mean = family.mean(eta, sizes)
             table[rows, 0], table[rows, 1:3] = mean.mean(axis=1), _quantiles(mean, levels)
             table[rows, 3:] = _quantiles(new, levels)
             bar.update(len(eta))
     columns = ["mean", "mean_lower", "mean_upper", "observation_lower", "observation_upper"]
     return pd.DataFrame(table, design.labels, columns)
+
+
+def _means(draws: Draws, eta: np.ndarray, trials: Any, labels: pd.Index) -> np.ndarray:
+    if draws.family.link == "log" and (huge := eta.max(axis=1) > np.log(LARGEST_COUNT)).any():
+        raise ValueError(
+            f"{first_row(huge, labels)[1]} lies so far from the fitted data that its expected "
+            f"count may pass {LARGEST_COUNT:g}. Check its values and their units."
+        )
+    return draws.family.mean(eta, trials)
 
 
 def _quantiles(values: np.ndarray, levels: np.ndarray) -> np.ndarray:
@@ -87,7 +98,7 @@ def predictor(
                 f"{len(draws.beta):,} draws for {len(design.X):,} rows pass the limit of "
                 f"{MAX_PREDICTED:,} numbers. Pass fewer rows at a time, or use predict."
             )
-        mean = draws.family.mean(design.linear(draws.beta), design.trials_in())
+        mean = _means(draws, design.linear(draws.beta), design.trials_in(), design.labels)
         return draws.labelled(mean.T, "mean", row=design.labels.to_flat_index().rename(None))
 
     return expected

@@ -46,10 +46,17 @@ def pose(design: Design, y: np.ndarray, family: Family, prior: Prior | None) -> 
         raise ValueError(f"There is nothing to fit: {len(y)} rows and {len(design.terms)} terms.")
     if (names := pd.Index(design.terms)).has_duplicates:
         raise ValueError(f"Two terms are named {show(names[names.duplicated()][0])}. Rename one.")
+    if family.link != "identity" and design.offset is not None and np.ptp(design.offset) > 50:
+        raise ValueError(
+            f"The offset runs from {design.offset.min():g} to {design.offset.max():g}, but it is "
+            f"added on the {family.link} scale. For an exposure, give its log."
+        )
     linked = _on_link_scale(design, y, family)
     reduced = reduce_rows(design, linked)
     centre, scale = _natural_scale(design, y, linked, family, reduced.spans_ones)
-    coefficients = coefficient_prior(prior, design, reduced, centre, scale or 1)
+    coefficients = coefficient_prior(
+        prior, design, reduced, centre, scale or 1, counts=family.link != "identity"
+    )
     if not scale and not (coefficients.own.all() and prior.sigma):
         raise ValueError(
             "The outcome has one value throughout, so the default prior has nothing to scale by. "

@@ -10,18 +10,18 @@ from ..inference.blocks import blocks
 from ..inference.priors import from_record
 from ..inference.tree import read_group
 from .reduction import by_reflections
-from .storage import Draws, stored_draws, stored_rows
+from .storage import SOURCE, Draws, stored_draws, stored_rows
 
 
 def prior_summary(idata: xr.DataTree) -> pd.DataFrame:
     """The prior that a fit used: each term's ``mean`` and ``sd``, and every prior in words.
 
-    Default terms are correlated, so these are marginal figures.
+    Default terms are correlated, so these are marginal figures. After `bk.sample`, the table has
+    the terms alone.
     """
-    source = "bayeskit.regression.fit or fit_matrix"
-    constants = read_group(idata, "constant_data", ["beta_prior_sd"], source=source)
-    record = json.loads(idata.attrs["prior"])
-    own, rows = set(record.pop("own_terms")), {}
+    constants = read_group(idata, "constant_data", ["beta_prior_sd"], source=SOURCE)
+    record = json.loads(idata.attrs.get("prior", "{}"))
+    own, rows = set(record.pop("own_terms", constants["term"].values)), {}
     columns = (constants[name].values for name in ("term", "beta_prior_mean", "beta_prior_sd"))
     for term, mean, sd in zip(*columns, strict=True):
         words = "Flat" if np.isinf(sd) else f"Normal({mean:.4g}, {sd:.4g})"

@@ -101,3 +101,21 @@ def test_aliased_columns_are_named_and_their_sum_is_right():
         idata = g.fit("y ~ x + twin", data, random_seed=1)
     assert_converged(idata)
     assert_mean(idata.posterior["beta"][..., 1:].sum("term"), np.polyfit(data.x, data.y, 1)[0])
+
+
+@pytest.mark.parametrize("rare", ["a", "z"])
+@pytest.mark.parametrize("rows", [500, 20_000])
+def test_no_events_in_five_does_not_rule_them_out(rare, rows):
+    data = {"s": ["m"] * rows + [rare] * 5, "y": [*np.resize([0, 0, 1], rows), *[0] * 5]}
+    idata = g.fit("y ~ s", data, family="bernoulli", random_seed=1)
+    # Jeffreys' prior gives 0.31, and a whitened prior alone less than 0.01.
+    assert 0.05 < g.predict(idata, {"s": rare}).mean_upper.item() < 0.31
+
+
+@pytest.mark.parametrize("terms", [30, 33, 39, 40, 41])
+def test_predictions_stay_useful_as_columns_pass_rows(terms):
+    rng = np.random.default_rng(0)
+    X = np.column_stack([np.ones(240), rng.normal(size=(240, terms - 1))])
+    y = 5 + 3 * X[:, 1] + 0.3 * rng.normal(size=240)
+    predicted = g.predict(g.fit_matrix(X[:40], y[:40], random_seed=1), X[40:])
+    assert (predicted.observation_upper - predicted.observation_lower).mean() < 3.29 * y.std()

@@ -181,3 +181,40 @@ def test_changing_x_after_a_fit_never_changes_an_answer():
         else:
             with pytest.raises(ValueError, match="changed in place"):
                 g.bayesian_r2(idata)
+
+
+def awkward():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.uniform(1, 2, (900, 4)), columns=["yield", "a b", "a_b", "t"])
+    return table.assign(**{"class": ["EU", "NA", "AS"] * 300, "k": [1, 2, 3] * 300})
+
+
+@pytest.mark.parametrize(
+    ("formula", "terms"),
+    [
+        ("log(`yield`) ~ C(`class`)", 3),
+        ("`yield` ~ I(`a b` - `a_b`)", 2),
+        ("`yield` ~ . + offset(log(t)) - k", 5),
+        ("`yield` ~ cr(t, df=4)", 5),
+    ],
+)
+@pytest.mark.filterwarnings("error")
+def test_awkward_formulas(formula, terms):
+    idata = g.fit(formula, awkward(), draws=10)
+    assert idata.posterior.sizes["term"] == terms
+    assert g.predict(idata, awkward().iloc[1]).index.tolist() == [1]
+
+
+@pytest.mark.parametrize(
+    ("formula", "family", "message"),
+    [
+        ("t ~ minutes", "normal", "Convert it to numbers"),
+        ("t ~ poly(k, 3)", "normal", "more than 3 distinct"),
+        ("t ~ (k)^2", "normal", "For a power"),
+        ("k ~ offset(I(100 * t))", "poisson", "give its log"),
+    ],
+)
+def test_likely_slips_are_refused(formula, family, message):
+    data = awkward().assign(minutes=[f"{k % 99} minutes" for k in range(900)])
+    with pytest.raises(ValueError, match=message):
+        g.fit(formula, data, family=family)
