@@ -1,3 +1,5 @@
+import sys
+
 import pandas as pd
 import pytest
 from hypothesis import settings
@@ -17,3 +19,10 @@ def vignette():
 @pytest.fixture(scope="session")
 def vignette_fit(vignette):
     return bk.replicates.fit(vignette.ni, vignette.si, random_seed=1)
+
+
+@pytest.fixture(autouse=True)
+def close_figures():
+    yield
+    if "matplotlib.pyplot" in sys.modules:
+        sys.modules["matplotlib.pyplot"].close("all")

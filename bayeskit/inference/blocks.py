@@ -18,4 +18,10 @@ def progress_bar(description: str, total: int | None, *, show: bool = True) -> A
     """A tqdm bar that stays hidden on short runs."""
     from tqdm import tqdm
 
-    return tqdm(desc=description, total=total, delay=_QUIET_SECONDS, leave=False, disable=not show)
+    return tqdm(
+        desc=description,
+        total=total,
+        delay=_QUIET_SECONDS,
+        leave=False,
+        **({} if show else {"disable": True}),
+    )

@@ -7,13 +7,12 @@ checked again, on far more weights, and are never returned if they stuck.
 
 import math
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .blocks import blocks
 from .modes import LogDensity
-from .proposal import Proposal
 
 _TARGET_AUTOCORRELATION_TIME = 1.5
 _WORST_AUTOCORRELATION_TIME = 2.0
@@ -26,10 +25,10 @@ _BATCH = 2_000_000
 
 
 class Target(NamedTuple):
-    """A posterior in unconstrained coordinates, and a first guess at its shape."""
+    """A posterior in unconstrained coordinates, and a `Proposal` that guesses at its shape."""
 
     log_density: LogDensity
-    proposal: Proposal
+    proposal: Any
 
 
 class _Pilot(NamedTuple):
@@ -65,6 +64,20 @@ def sample_chains(
             points, pilots[best] = _run_chains(pilot, chains, draws, rng)
             if points is not None:
                 return best, points
+    return None
+
+
+def sample_unadapted(
+    target: Target, chains: int, draws: int, rng: np.random.Generator
+) -> np.ndarray | None:
+    """For any proposal with `draw` and `log_density`. Chains that stick are thinned further."""
+    pilot = _judge(target, *_weigh(target, 1000, rng))
+    thinning = pilot.thinning
+    while thinning <= 3 * _MAX_THINNING:
+        points = _run_chains(pilot._replace(thinning=thinning), chains, draws, rng)[0]
+        if points is not None:
+            return points
+        thinning *= 2
     return None
 
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 from ..inputs.options import Seed, choice, seed_number, whole_number
 
 MAX_DRAWS = 10_000_000
+MAX_DRAWN = 250_000_000
 
 
 class Run(NamedTuple):
@@ -24,3 +25,11 @@ def plan_run(draws: int, chains: int, sampler: str, random_seed: Seed) -> Run:
     return Run(
         draws, chains, choice("sampler", sampler, ("auto", "nuts")), seed_number(random_seed)
     )
+
+
+def check_draws(run: Run, width: int, what: str) -> None:
+    if run.chains * run.draws * width > MAX_DRAWN:
+        raise ValueError(
+            f"{run.chains * run.draws:,} draws of {width:,} {what} pass the limit of "
+            f"{MAX_DRAWN:,} numbers. Ask for fewer draws."
+        )

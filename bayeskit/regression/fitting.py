@@ -6,7 +6,7 @@ import numpy as np
 import xarray as xr
 
 from ..inference.nuts import warn_unless_converged
-from ..inference.settings import Run, plan_run
+from ..inference.settings import Run, check_draws, plan_run
 from ..inference.tree import build_tree, draws_dataset
 from ..inputs.options import Seed
 from .exact import draw_exactly
@@ -14,8 +14,6 @@ from .families import NORMAL, find_family
 from .parameters import Prior
 from .problem import Problem, pose, pose_matrix
 from .storage import MODEL, data_groups, prior_record
-
-MAX_DRAWN = 250_000_000
 
 
 def fit(
@@ -94,11 +92,7 @@ def fit_matrix(
 
 def _fit(problem: Problem, run: Run, **settings: Any) -> xr.DataTree:
     terms = problem.design.terms
-    if run.chains * run.draws * len(terms) > MAX_DRAWN:
-        raise ValueError(
-            f"{run.chains * run.draws:,} draws of {len(terms):,} terms pass the limit of "
-            f"{MAX_DRAWN:,} numbers. Ask for fewer draws."
-        )
+    check_draws(run, len(terms), "terms")
     draws, groups = _sample(problem, run)
     coords = xr.Coordinates({"term": np.array(terms, object)})
     shaped = {name: x.reshape(run.chains, run.draws, *x.shape[1:]) for name, x in draws.items()}

@@ -1,0 +1,17 @@
+from .comparison import BayesFactor as BayesFactor
+from .comparison import bayes_factor as bayes_factor
+from .comparison import compare_all as compare_all
+from .estimation import estimate_prior as estimate_prior
+from .fitting import fit as fit
+from .model import dirichlet_model as dirichlet_model
+from .model import observe_compositions as observe_compositions
+from .parameters import DirichletPrior as DirichletPrior
+from .parameters import Gamma as Gamma
+from .plots import plot_simplex as plot_simplex
+from .plots import plot_ternary as plot_ternary
+from .simulation import Population as Population
+from .simulation import simulate as simulate
+from .simulation import simulate_alpha as simulate_alpha
+from .splitting import Split as Split
+from .splitting import split as split
+from .studies import study as study

@@ -1,0 +1,121 @@
+"""Bayes factors for one common source against two."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+import xarray as xr
+
+from ..inference.priors import Gamma
+from ..inputs.tables import listing
+from .data import SOURCE, Compositions, Items, close, read_items, read_limits
+from .evidence import log_bayes_factors
+from .likelihood import Totals
+from .parameters import DirichletPrior, alpha_for, check_prior
+
+MAX_PAIRS = 25_000_000
+
+
+class BayesFactor(NamedTuple):
+    """Evidence for a common source, and an estimate of its numerical error, both in log10."""
+
+    log10: float
+    error: float
+    method: str
+
+
+def bayes_factor(
+    reference: Any,
+    questioned: Any,
+    prior: Any,
+    detection_limit: Any = None,
+    *,
+    source: Any = SOURCE,
+) -> BayesFactor:
+    """How much likelier the items are if both sets share a source than if each has its own.
+
+    Parameters
+    ----------
+    reference, questioned
+        A row for each item and a column for each part, matched by name. Each set comes from one
+        source. Rows are closed to 1, so proportions, percentages and amounts are all alike.
+    prior
+        A `DirichletPrior`.
+    detection_limit
+        In the data's units: one number, one for each part, or a dict by part. Values at or below
+        it are censored. Zeros need it.
+
+    Examples
+    --------
+    >>> prior = DirichletPrior([4, 2, 3], concentration=200)
+    >>> round(bayes_factor([[52, 18, 30], [50, 21, 29]], [[49, 20, 31]], prior).log10, 1)
+    1.2
+    """
+    sides = _read_sides(reference, questioned, prior, source)
+    for name, side in zip(("reference", "questioned"), sides, strict=True):
+        if len(side.sources) > 1:
+            raise ValueError(
+                f"The {name} items come from several sources ({listing(side.sources)}), but a "
+                "Bayes factor takes each side to come from one. Use compare_all to compare "
+                "source by source."
+            )
+    found = _compare(*sides, prior, detection_limit)
+    return BayesFactor(found["log10"].item(), found["error"].item(), method_name(prior))
+
+
+def compare_all(
+    reference: Any,
+    questioned: Any,
+    prior: Any,
+    source: Any = SOURCE,
+    *,
+    detection_limit: Any = None,
+) -> xr.Dataset:
+    """`bayes_factor` for each source in `reference` against each source in `questioned`.
+
+    Returns
+    -------
+    ``log10`` and ``error``, on the dims ``reference`` and ``questioned``, which hold the labels
+    of the `source` column in order of appearance.
+    """
+    sides = _read_sides(reference, questioned, prior, source)
+    dims = ("reference", "questioned")
+    for name, side in zip(dims, sides, strict=True):
+        if side.sources.name is None:
+            raise ValueError(
+                f"{name} has no column {source!r}. Name the column of sources with source=, or "
+                "use bayes_factor for one pair."
+            )
+    if (pairs := len(sides[0].sources) * len(sides[1].sources)) > MAX_PAIRS:
+        raise ValueError(f"{pairs:,} pairs pass the limit of {MAX_PAIRS:,}. Compare in batches.")
+    found = _compare(*sides, prior, detection_limit)
+    return xr.Dataset(
+        {name: (dims, values) for name, values in found.items()},
+        {dim: np.asarray(side.sources) for dim, side in zip(dims, sides, strict=True)},
+        {"method": method_name(prior)},
+    )
+
+
+def method_name(prior: DirichletPrior) -> str:
+    unknown = isinstance(prior.concentration, Gamma)
+    return "convolution" + (", and quadrature over the concentration" if unknown else "")
+
+
+def _read_sides(reference: Any, questioned: Any, prior: Any, source: Any) -> tuple[Items, Items]:
+    first = read_items("reference", reference, source, check_prior(prior).parts, owner="the prior")
+    return first, read_items("questioned", questioned, source, first.parts, owner="reference")
+
+
+def _compare(
+    first: Items, second: Items, prior: Any, detection_limit: Any
+) -> dict[str, np.ndarray]:
+    limits, shape = (
+        read_limits(detection_limit, first.parts),
+        (len(first.sources), len(second.sources)),
+    )
+    sides = close("reference", first, limits), close("questioned", second, limits)
+    data = Compositions(*map(np.vstack, zip(*sides, strict=True)))
+    totals = Totals.of(data, np.append(first.codes, second.codes + shape[0]))
+    pairs = np.indices(shape).reshape(2, -1).T + np.array([0, shape[0]])
+    found = log_bayes_factors(totals, alpha_for(prior, first.parts), prior.concentration, pairs)
+    return dict(zip(("log10", "error"), found.reshape(2, *shape) / math.log(10), strict=True))

@@ -1,0 +1,88 @@
+"""Pictures of compositions."""
+
+import itertools
+from collections.abc import Sequence
+from typing import Any
+
+import matplotlib.pyplot as plt
+import numpy as np
+
+from ..inputs.tables import as_frame, find_columns, listing
+from .data import SOURCE, Items, read_items, refuse_entries
+
+_MAX_PANELS = 12
+_MOST_NAMED = 20
+
+
+def plot_simplex(items: Any, *, source: Any = SOURCE, axes: Any = None) -> np.ndarray:
+    """A scatter matrix of the parts' shares, with histograms on its diagonal. Returns the axes.
+
+    Points are coloured by source if there is such a column. No point lies past the grey line,
+    where two shares add up to 1.
+    """
+    read = read_items("items", items, source)
+    shares, count = _closed(read, read.values), len(read.parts)
+    if not 2 <= count <= _MAX_PANELS:
+        raise ValueError(f"A scatter matrix shows 2 to {_MAX_PANELS} parts, not {count}.")
+    if axes is None:
+        size = (1.5 * count + 1,) * 2
+        axes = plt.subplots(count, count, sharex=True, figsize=size, layout="constrained")[1]
+    for row, column in itertools.product(range(count), repeat=2):
+        ax = axes[row, column]
+        if row == column:
+            ax.hist(shares[:, row], np.linspace(0, 1, 21), color="0.6")
+            ax.set_yticks([])
+        else:
+            ax.plot([0, 1], [1, 0], color="0.8", linewidth=0.8)
+            ax.scatter(shares[:, column], shares[:, row], 8, _colours(read)[read.codes], lw=0)
+            ax.set_yticks([0, 0.5, 1], None if column == (row == 0) else [])
+        ax.set_xticks([0, 0.5, 1])
+    for place, part in enumerate(read.parts):
+        axes[-1, place].set_xlabel(str(part), parse_math=False)
+        axes[place, 0].set_ylabel(str(part), parse_math=False)
+    return axes
+
+
+def plot_ternary(
+    items: Any, parts: Sequence[Any] | None = None, *, source: Any = SOURCE, ax: Any = None
+) -> Any:
+    """Three parts, closed to 1, in a triangle, coloured by source. Returns the axes."""
+    read = read_items("items", items, source)
+    chosen = read.parts if parts is None else find_columns(as_frame("items", items), list(parts))
+    if len(set(chosen) & set(read.parts)) != 3 or len(chosen) != 3:
+        raise ValueError(f"Choose three of {listing(read.parts)} with parts=.")
+    shares = _closed(read, read.values[:, [read.parts.index(part) for part in chosen]])
+    corners = np.array([[0, 0], [1, 0], [0.5, 0.75**0.5]])
+    ax = plt.subplots(layout="constrained")[1] if ax is None else ax
+    for level, (own, *others) in itertools.product(
+        np.arange(5) / 5, ([0, 1, 2], [1, 0, 2], [2, 0, 1])
+    ):
+        ends = level * corners[own] + (1 - level) * corners[others]
+        ax.plot(*ends.T, color="0.88" if level else "0.3", linewidth=0.8, zorder=0)
+    for part, corner, rise in zip(chosen, corners, (-14, -14, 6), strict=True):
+        options = {"textcoords": "offset points", "ha": "center", "parse_math": False}
+        ax.annotate(str(part), corner, (0, rise), **options)
+    colours = _colours(read)
+    ax.scatter(*(shares @ corners).T, 16, colours[read.codes], lw=0)
+    if 1 < len(read.sources) <= _MOST_NAMED:
+        handles = [plt.Line2D([], [], color=colour, marker="o", ls="") for colour in colours]
+        legend = ax.legend(
+            handles, map(str, read.sources), title=str(read.sources.name), frameon=False,
+            loc="center left", bbox_to_anchor=(1, 0.5), fontsize="small",
+        )  # fmt: skip
+        plt.setp([*legend.get_texts(), legend.get_title()], parse_math=False)
+    ax.set_aspect("equal")
+    ax.set_axis_off()
+    return ax
+
+
+def _closed(items: Items, values: np.ndarray) -> np.ndarray:
+    refuse_entries("items", items, items.values < 0, "Parts cannot be negative.")
+    totals = values.sum(axis=1, keepdims=True)
+    refuse_entries("items", items, (totals == 0) & (items.values == 0), "There is nothing to plot.")
+    return values / totals
+
+
+def _colours(items: Items) -> np.ndarray:
+    palette = plt.colormaps["tab10" if len(items.sources) <= 10 else "tab20"]
+    return palette(np.arange(len(items.sources)) % palette.N)

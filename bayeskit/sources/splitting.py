@@ -1,0 +1,170 @@
+"""Dividing a population into reference, questioned and background items."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ..inputs.columns import show
+from ..inputs.options import Seed, choice, seed_number, whole_number
+from ..inputs.tables import as_frame, as_list, find_column, listing
+from .data import SOURCE, read_sources, without_empty_rows
+
+BACKGROUNDS = ("outside", "others", "unobserved")
+_MAX_DRAWN = 10_000_000
+
+
+class Split(NamedTuple):
+    """Three tables, each on its rows' own index."""
+
+    reference: pd.DataFrame
+    questioned: pd.DataFrame
+    background: pd.DataFrame
+
+
+class Plan(NamedTuple):
+    """How to split. `reference` and `questioned` flag the sources that each side may come from.
+
+    `relation` is "same", "different" (one other source), "others" (all of them) or "given".
+    """
+
+    codes: np.ndarray
+    reference: np.ndarray
+    questioned: np.ndarray
+    relation: str
+    sizes: tuple[int, int]
+    background: str
+    replace: bool
+
+
+def split(
+    items: Any,
+    n_reference: int = 10,
+    n_questioned: int = 5,
+    *,
+    source: Any = SOURCE,
+    same_source: bool | None = None,
+    reference_source: Any = None,
+    questioned_source: Any = None,
+    allowed_reference: Any = None,
+    allowed_questioned: Any = None,
+    background: str = "outside",
+    replace: bool = False,
+    random_seed: Seed = None,
+) -> Split:
+    """Draw reference items from one source, then questioned items from the rows that are left.
+
+    Parameters
+    ----------
+    items
+        Any table with a `source` column.
+    same_source
+        True takes the questioned items from the reference source, and False from one other. By
+        default they are a mixture from all the others.
+    reference_source, questioned_source
+        One source for the reference items, and one or several for the questioned ones.
+    allowed_reference, allowed_questioned
+        The sources to choose among. A random choice passes over any that are too small.
+    background
+        ``"outside"`` is every row not drawn, ``"others"`` the rows of sources that could not have
+        been drawn from, and ``"unobserved"`` the rows of sources that were not.
+    replace
+        Draw with replacement. The two sides still share no row.
+
+    Examples
+    --------
+    >>> items = {"source": list("aaabbb"), "x": range(6)}
+    >>> parts = split(items, 2, 1, reference_source="b", same_source=True)
+    >>> parts.questioned["source"].tolist(), len(parts.background)
+    (['b'], 3)
+    """
+    frame = without_empty_rows(as_frame("items", items))
+    codes, sources = read_sources("items", frame[find_column(frame, source)])
+    if same_source not in (None, True, False):
+        raise ValueError(f"same_source must be True, False or None, not {same_source!r}.")
+    if len(as_list(reference_source)) > 1:
+        raise ValueError("reference_source is one source. For a choice, use allowed_reference.")
+    reference = _allowed("reference", sources, reference_source, allowed_reference)
+    questioned = _allowed("questioned", sources, questioned_source, allowed_questioned)
+    relation = {True: "same", False: "different", None: "others"}[same_source]
+    if questioned_source is not None:
+        if same_source and questioned.sum() > 1:
+            raise ValueError("same_source=True contradicts having several questioned sources.")
+        if same_source is False or (same_source is None and reference_source is None):
+            reference &= ~questioned
+        relation = "same" if same_source else "given"
+    if not (reference & questioned if same_source else reference).any() or (
+        relation in ("different", "others") and (reference | questioned).sum() < 2
+    ):
+        raise ValueError(
+            f"With same_source={same_source}, no choice of sources meets these options: they "
+            "contradict each other, or the table has too few sources."
+        )
+    sizes = read_sizes(n_reference, n_questioned)
+    rule = choice("background", background, BACKGROUNDS)
+    plan = Plan(codes, reference, questioned, relation, sizes, rule, replace)
+    rows = draw_rows(plan, np.random.default_rng(seed_number(random_seed)))
+    return Split(*(frame.iloc[x] for x in rows))
+
+
+def read_sizes(n_reference: int, n_questioned: int) -> tuple[int, int]:
+    sizes = whole_number("n_reference", n_reference), whole_number("n_questioned", n_questioned)
+    if max(sizes) > _MAX_DRAWN:
+        raise ValueError(f"{max(sizes):,} items on one side pass the limit of {_MAX_DRAWN:,}.")
+    return sizes
+
+
+def _allowed(side: str, sources: pd.Index, chosen: Any, allowed: Any) -> np.ndarray:
+    flags = np.ones(len(sources), bool)
+    for name, labels in ((f"allowed_{side}", allowed), (f"{side}_source", chosen)):
+        if labels is None:
+            continue
+        places = sources.get_indexer(wanted := as_list(labels))
+        if not wanted or (places < 0).any():
+            found = show(wanted[places.argmin()]) if wanted else "nothing"
+            raise ValueError(f"{name} names {found}, but the sources are {listing(sources)}.")
+        if not flags[places].all():
+            raise ValueError(f"{name} contradicts allowed_{side}, which leaves it out.")
+        flags = np.isin(np.arange(len(sources)), places)
+    return flags
+
+
+def draw_rows(plan: Plan, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The positions of the reference, questioned and background rows."""
+    codes, counts = plan.codes, np.bincount(plan.codes)
+    first, second = (1, 1) if plan.replace else plan.sizes
+    # For each choice of reference source, how many rows the questioned items could come from.
+    if plan.relation == "different":
+        large = plan.questioned & (counts >= second)
+        left = second * (large.sum() - large)
+    elif plan.relation == "same":
+        left = plan.questioned * (counts - first)
+    else:
+        lost = first if plan.relation == "given" else counts
+        left = counts @ plan.questioned - plan.questioned * lost
+    if not (usable := np.flatnonzero(plan.reference & (counts >= first) & (left >= second))).size:
+        raise ValueError(
+            f"Too few items for {plan.sizes[0]} reference and {plan.sizes[1]} questioned ones: "
+            f"the largest source allowed has {counts[plan.reference].max()}. Ask for fewer"
+            + ("." if plan.replace else ", or pass replace=True.")
+        )
+    own = np.arange(len(counts)) == rng.choice(usable)
+    pool = {"same": own, "given": plan.questioned}.get(plan.relation, plan.questioned & ~own)
+    if plan.relation == "different":
+        pool = np.arange(len(counts)) == rng.choice(np.flatnonzero(large & ~own))
+    candidates, free = np.flatnonzero(own[codes]), np.ones(len(codes), bool)
+    if plan.replace and not (pool & ~own).any():
+        candidates = rng.permutation(candidates)[1:]  # leaves the questioned side a row
+    reference = np.sort(rng.choice(candidates, plan.sizes[0], plan.replace))
+    free[reference] = False
+    questioned = np.sort(
+        rng.choice(np.flatnonzero(free & pool[codes]), plan.sizes[1], plan.replace)
+    )
+    free[questioned] = False
+    if plan.background != "outside":
+        free = (
+            ~np.isin(codes, codes[~free])
+            if plan.background == "unobserved"
+            else ~(own | pool)[codes]
+        )
+    return reference, questioned, np.flatnonzero(free)
