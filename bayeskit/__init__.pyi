@@ -1,5 +1,6 @@
 from . import regression as regression
 from . import replicates as replicates
+from . import shapley as shapley
 from . import sources as sources
 from ._version import __version__ as __version__
 from .inference.cautions import ConvergenceWarning as ConvergenceWarning

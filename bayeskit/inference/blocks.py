@@ -14,14 +14,13 @@ def blocks(length: int, width: int, *, size: int = BLOCK_SIZE) -> Iterator[slice
     return (slice(start, min(start + step, length)) for start in range(0, length, step))
 
 
-def progress_bar(description: str, total: int | None, *, show: bool = True) -> Any:
-    """A tqdm bar that stays hidden on short runs."""
+def progress_bar(
+    description: str, total: int | None, *, show: bool = True, counts: bool = True
+) -> Any:
+    """A tqdm bar that stays hidden on short runs. Without `counts` it shows only a percentage."""
     from tqdm import tqdm
 
-    return tqdm(
-        desc=description,
-        total=total,
-        delay=_QUIET_SECONDS,
-        leave=False,
-        **({} if show else {"disable": True}),
-    )
+    options: dict[str, Any] = {} if show else {"disable": True}
+    if not counts:
+        options["bar_format"] = "{l_bar}{bar}| {elapsed}<{remaining}"
+    return tqdm(desc=description, total=total, delay=_QUIET_SECONDS, leave=False, **options)

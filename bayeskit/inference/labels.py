@@ -18,7 +18,7 @@ import xarray as xr
 
 def store_index(index: pd.Index, dim: str) -> tuple[dict[str, Any], dict[str, Any]]:
     """The coordinate of `dim`, and the further variables that `read_index` needs beside it."""
-    if _is_plain(index):
+    if is_plain(index):
         return {dim: (dim, index, {"index_name": _to_json(index.name)})}, {}
     levels = (index.get_level_values(level) for level in range(index.nlevels))
     nested = isinstance(index, pd.MultiIndex)
@@ -52,7 +52,7 @@ def read_index(data: xr.Dataset, dim: str) -> pd.Index:
     return pd.MultiIndex.from_arrays(levels) if described[0]["nested"] else levels[0]
 
 
-def _is_plain(index: pd.Index) -> bool:
+def is_plain(index: pd.Index) -> bool:
     if isinstance(index.dtype, np.dtype) and index.dtype.kind in "ifM":
         return True
     return index.inferred_type == "string" and not index.hasnans

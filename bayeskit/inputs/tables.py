@@ -81,7 +81,9 @@ def listing(values: Any, *, most: int = 12) -> str:
     return (", ".join(map(show, values[:most])) or "none") + rest
 
 
-def group_codes(column: pd.Series, *, exact: bool = False) -> tuple[np.ndarray, pd.Index]:
+def group_codes(
+    column: pd.Series, *, exact: bool = False, remedy: str = "pass exact_labels=True"
+) -> tuple[np.ndarray, pd.Index]:
     """Each row's group (-1 if blank) and the groups' labels, in order of first appearance.
 
     Unless `exact`, stray spaces are dropped and labels that differ only in case are refused.
@@ -102,17 +104,17 @@ def group_codes(column: pd.Series, *, exact: bool = False) -> tuple[np.ndarray, 
             .str.strip()
         )
         merged, text = pd.factorize(tidied.where(tidied != ""))
-        _refuse_case_twins(column.name, text)
+        _refuse_case_twins(column.name, text, remedy)
         if len(text) < len(labels) or labels.inferred_type == "string":
             codes, labels = np.append(merged, -1)[codes], text
     return codes, labels.rename(column.name)
 
 
-def _refuse_case_twins(name: Hashable, labels: pd.Index) -> None:
+def _refuse_case_twins(name: Hashable, labels: pd.Index, remedy: str) -> None:
     folded = labels.str.lower()
     if folded.has_duplicates:
         twins = labels[folded == folded[folded.duplicated()][0]]
         raise ValueError(
             f"Column {show(name)} has labels that differ only in letter case: {listing(twins)}. "
-            "Spell them alike if they are the same, or pass exact_labels=True if they are not."
+            f"Spell them alike if they are the same, or {remedy} if they are not."
         )

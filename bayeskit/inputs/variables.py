@@ -34,6 +34,15 @@ def blanks(column: pd.Series, *, words_too: bool = True) -> np.ndarray:
     return np.append(nothing if numeric and words_too else words == "", True)[codes]
 
 
+def without_empty_rows(frame: pd.DataFrame) -> pd.DataFrame:
+    """A row with nothing at all in it is a spreadsheet's spacing."""
+    empty = np.ones(len(frame), bool)
+    for _, column in frame.items():
+        if not (empty := empty & blanks(column)).any():
+            return frame
+    return frame[~empty]
+
+
 def holds_numbers(column: pd.Series) -> bool:
     """Whether to read the column as numbers, which then names any entry that is not one."""
     if isinstance(column.dtype, pd.CategoricalDtype):

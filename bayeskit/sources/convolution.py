@@ -11,7 +11,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import gammaln
 
-from .factors import find_peak, tabulate
+from .factors import find_peak, overwrite, tabulate
+from .importance import sample_evidence
 from .likelihood import Totals, by_part, coupling, is_coupled
 
 # Nodes a part and Fourier terms. A set goes on to the next pair while its error is too large.
@@ -20,6 +21,8 @@ _WANTED_ERROR = 1.5e-3
 # The mass outside the windows and beyond the series' period, which no comparison here shows.
 _UNSEEN_ERROR = 2e-4
 _PERIOD = 14.0
+# Past either of these, a coupling between censored parts calls for importance sampling.
+_STRONG, _SAMPLED_ERROR = 30, 0.03
 
 
 class Slice(NamedTuple):
@@ -55,9 +58,27 @@ def integrate_theta(
     totals: Totals, alpha: np.ndarray, concentration: np.ndarray, *, expect: bool = False
 ) -> Slice:
     """For each set at its own concentration. `expect` asks for the mean of log theta too."""
-    if not is_coupled(totals):
+    if totals.patterns is None or not totals.patterns.nnz:
         return _separable(totals, alpha, concentration, expect)
-    # The coupling is weak and smooth, so its tangent plane at the mean can join the factors.
+    pairs = (totals.limits.sum(axis=1) ** 2 - (totals.limits**2).sum(axis=1)) / 2
+    weak = np.flatnonzero(concentration * (totals.patterns @ pairs) < _STRONG)
+    sets, parts = totals.logs.shape
+    result = Slice(np.zeros(sets), np.full(sets, np.inf), *np.zeros((3, sets, parts)))
+    if weak.size:
+        method = _tangent if is_coupled(totals) else _separable
+        overwrite(result, weak, method(totals.take(weak), alpha, concentration[weak], expect))
+    rough = ~(result.error < _SAMPLED_ERROR + 1e-4 * np.abs(result.log))
+    for own in np.flatnonzero(rough & (totals.patterns.sum(axis=1) > 0)):
+        found = sample_evidence(
+            totals.take([own]), alpha, concentration[own], 1000 if expect else 8000
+        )
+        if not found[1] > result.error[own]:
+            overwrite(result, own, found)
+    return result
+
+
+def _tangent(totals: Totals, alpha: np.ndarray, concentration: np.ndarray, expect: bool) -> Slice:
+    """A weak, smooth coupling can join the factors as its tangent plane at the mean."""
     total, mean = concentration[:, None, None], find_peak(totals.imputed(), alpha, concentration)[0]
     for last in (False, True):
         steps = np.eye(len(alpha), len(alpha) + 1) * np.maximum(1e-4 * mean, 1e-7)[..., None]
@@ -72,7 +93,11 @@ def integrate_theta(
     probes = result.mean[..., None] + spread[..., None] * [0, 1, -1]
     missed = coupling(totals, probes, total) - (slopes[..., None] * probes).sum(axis=1)
     missed -= touching[:, None]
-    error = np.abs(missed).sum(axis=1) / 2 + 0.002 * np.abs(values[:, -1])
+    error = (
+        2 * (missed**2).sum(axis=1)
+        + 0.1 * np.abs(missed).sum(axis=1)
+        + 0.003 * np.abs(values[:, -1])
+    )
     return result._replace(log=result.log + touching + missed[:, 0], error=result.error + error)
 
 
@@ -83,8 +108,7 @@ def _separable(totals: Totals, alpha: np.ndarray, concentration: np.ndarray, exp
         if not (rough := np.flatnonzero(~(result.error < _WANTED_ERROR))).size:
             break
         better = _convolve(totals.take(rough), alpha, concentration[rough], *effort, expect)
-        for whole, part in zip(result, better, strict=True):
-            whole[rough] = part
+        overwrite(result, rough, better)
     return result
 
 

@@ -1,20 +1,22 @@
 """A table of items, checked: its measurements, its sources, and what was below detection."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from ..inference.labels import is_plain
 from ..inputs.columns import first_row, line_up, numbers, show
 from ..inputs.tables import as_rows, find_column, find_columns, group_codes, listing, plain_text
-from ..inputs.variables import blanks
+from ..inputs.variables import without_empty_rows
 
 SOURCE = "source"
 MAX_PARTS = 1000
 UNDERFLOW = 1e-300
 # A value at its limit stays censored after a trip through text or single precision.
 _ROUNDING = 1 + 1e-6
+_CASE_REMEDY = "make the column categorical"
 
 
 class Items(NamedTuple):
@@ -42,20 +44,31 @@ def default_parts(count: int) -> list[str]:
 
 
 def read_sources(name: str, column: pd.Series) -> tuple[np.ndarray, pd.Index]:
-    codes, sources = group_codes(column, exact=isinstance(column.dtype, pd.CategoricalDtype))
+    codes, sources = group_codes(
+        column, exact=isinstance(column.dtype, pd.CategoricalDtype), remedy=_CASE_REMEDY
+    )
     if (codes < 0).any():
         row = first_row(codes < 0, column.index)[1]
         raise ValueError(f"{row} of {name} has no {column.name}. Fill it in or drop the row.")
-    return codes, sources
+    # Plain labels can be selected by, and saved, as a coordinate.
+    plain = pd.Index(sources.tolist(), name=sources.name, tupleize_cols=False)
+    if not is_plain(plain) and not (plain := plain.map(str)).is_unique:
+        raise ValueError(f"{name} has sources that read the same as text: {listing(sources)}.")
+    return codes, plain
 
 
-def without_empty_rows(frame: pd.DataFrame) -> pd.DataFrame:
-    """A row with nothing at all in it is a spreadsheet's spacing."""
-    empty = np.ones(len(frame), bool)
-    for _, column in frame.items():
-        if not (empty := empty & blanks(column)).any():
-            return frame
-    return frame[~empty]
+def with_source_column(name: str, table: Any, source: Any) -> pd.DataFrame:
+    """The table without empty rows, and with its index as a column if that holds the sources."""
+    if isinstance(table, tuple) and hasattr(table, "_fields"):
+        raise TypeError(f"{name} must be one table, such as this one's .{table._fields[0]}.")
+    frame = without_empty_rows(as_rows(name, table))
+    indexed = [
+        x for x in frame.index.names if x is not None and plain_text(x) == plain_text(source)
+    ]
+    if indexed and indexed[0] not in frame.columns:
+        frame = frame.copy()
+        frame[indexed[0]] = frame.index.get_level_values(indexed[0])
+    return frame
 
 
 def read_items(
@@ -65,7 +78,7 @@ def read_items(
 
     Under its default name the source column may be absent, and all items then share one source.
     """
-    frame = without_empty_rows(as_rows(name, table))
+    frame = with_source_column(name, table, source)
     if not len(frame):
         raise ValueError(f"{name} has no items.")
     codes, sources = np.zeros(len(frame), np.intp), pd.RangeIndex(1)
@@ -113,7 +126,7 @@ def read_limits(detection_limit: Any, parts: list[Any]) -> np.ndarray:
     given = numbers(column).astype(float)
     if (given < 0).any():
         raise ValueError(f"detection_limit cannot be negative, but holds {given.min():g}.")
-    if isinstance(detection_limit, Mapping | pd.Series):
+    if not isinstance(column.index, pd.RangeIndex):
         names = find_columns(pd.DataFrame(columns=parts), list(column.index))
         return pd.Series(given, names).reindex(parts, fill_value=0).to_numpy()
     if np.ndim(detection_limit) and len(given) != len(parts):
@@ -144,6 +157,7 @@ def close(name: str, items: Items, limits: np.ndarray) -> Compositions:
         "A zero means below some limit: give it as detection_limit=, in the data's units, or "
         "give 1e-300 if the zeros are underflow.",
     )
+    _refuse_identifiers(name, items)
     limits = np.maximum(limits, UNDERFLOW * np.maximum(values.sum(axis=1, keepdims=True), 1))
     censored = values <= limits * _ROUNDING
     seen = np.where(censored, 0, values)
@@ -154,5 +168,19 @@ def close(name: str, items: Items, limits: np.ndarray) -> Compositions:
             "limits add up to. Are the limits in the data's units?"
         )
     # The censored parts leave the true total uncertain. Where it could be 1 or 100, it is.
-    total = np.clip(10 ** np.round(np.log10(low)), low, low + unseen)
+    nominal = 10 ** np.round(np.log10(low))
+    closed = (low < 1.005 * nominal) & (low + unseen > 0.995 * nominal)
+    total = np.where(closed, nominal, low + unseen / 2)
     return Compositions(seen / low, np.maximum(limits / total, UNDERFLOW))
+
+
+def _refuse_identifiers(name: str, items: Items) -> None:
+    values = items.values[:1000]
+    rest = values.sum(axis=1, keepdims=True) - values
+    closed = (np.abs(rest - 1) < 0.002).all(axis=0) | (np.abs(rest - 100) < 0.2).all(axis=0)
+    counting = (values % 1 == 0).all(axis=0) & (np.ptp(values, axis=0) > 0)
+    if len(values) > 2 and (stray := np.flatnonzero(closed & counting)).size:
+        raise ValueError(
+            f"The rows of {name} add up without {show(items.parts[stray[0]])}, which holds whole "
+            "numbers and seems to be no part. Drop that column."
+        )

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy import optimize, special
 
+from ..inference.cautions import ConvergenceWarning, warn
 from ..inference.priors import Gamma
 from .data import SOURCE, close, read_items, read_limits
 from .evidence import Evidence, weigh
@@ -72,8 +73,12 @@ def estimate(totals: Totals, given: float | Gamma | None) -> tuple[np.ndarray, f
         options = {"gtol": 0.05, "ftol": 0, "maxfun": 25, "maxls": 5}
         best = optimize.minimize(loss, 0 * start, method="L-BFGS-B", jac=True, options=options)
         start = start + root @ best.x
-        if np.abs(best.jac).max() < 0.1 or np.abs(best.x).max() < 1:
+        if np.abs(best.jac).max() < 1:
             break
+    else:
+        warn(
+            "The estimate of the prior has not converged, so do not rely on it.", ConvergenceWarning
+        )
     return unpack(start)
 
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..inference.blocks import blocks, progress_bar
+from ..inference.cautions import ConvergenceWarning, warn
 from ..inference.priors import Gamma
 from .convolution import Slice, integrate_theta, rough_log_evidence
 from .likelihood import Totals
@@ -76,11 +77,12 @@ def log_bayes_factors(
             found[:, block] = weigh(totals.joined(*unions[block].T), alpha, concentration)[:2]
             bar.update(block.stop - block.start)
     logs, errors = found = found[:, sets:] + found[:, pairs].sum(axis=2) * [[-1], [1]]
-    if not (errors < 0.5 + 0.02 * np.abs(logs)).all():
-        raise ValueError(
-            "A Bayes factor cannot be computed reliably. This happens when items lack several "
-            "parts whose detection limits are far coarser than the measurements are precise. "
-            "Add such parts together, or leave them out."
+    if unreliable := np.count_nonzero(~(errors < 0.5 + 0.02 * np.abs(logs))):
+        warn(
+            f"{unreliable:,} of these Bayes factors have a large numerical error: see `error`. "
+            "This happens when items lack many parts whose detection limits are far coarser than "
+            "the measurements are precise. Add such parts together, or leave them out.",
+            ConvergenceWarning,
         )
     return found
 

@@ -3,7 +3,7 @@
 Arrays are (sets, parts) or (sets, parts, nodes), and a = concentration * theta.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import digamma
@@ -100,9 +100,13 @@ def _settle(
     a, logs = a[moving], logs[moving] + change[..., None] * a[moving]
     window = _new_window(low[moving], high[moving], a, logs)
     moved = totals.take(moving), alpha, total[moving], nodes, tilts
-    for whole, part in zip(factors, _settle(*moved, *window, tries - 1), strict=True):
-        whole[moving] = part
+    overwrite(factors, moving, _settle(*moved, *window, tries - 1))
     return factors
+
+
+def overwrite(arrays: tuple[np.ndarray, ...], sets: Any, new: tuple[np.ndarray, ...]) -> None:
+    for whole, part in zip(arrays, new, strict=True):
+        whole[sets] = part
 
 
 def _next_tilts(tilts: np.ndarray, step: np.ndarray) -> np.ndarray:

@@ -1,6 +1,5 @@
 """The Dirichlet-Dirichlet prior as a user states it."""
 
-import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -95,5 +94,5 @@ def _read_alpha(given: Any) -> pd.Series:
     named = isinstance(given, Mapping | pd.Series)
     for part, value in alpha.items():
         label = f"alpha for part {show(part)}" if named else f"alpha[{part}]"
-        number(label, value, 0, math.inf, strict=True)
+        number(label, value, 0, 10 * MAX_CONCENTRATION, strict=True)
     return alpha

@@ -7,8 +7,8 @@ from typing import Any
 import matplotlib.pyplot as plt
 import numpy as np
 
-from ..inputs.tables import as_frame, find_columns, listing
-from .data import SOURCE, Items, read_items, refuse_entries
+from ..inputs.tables import find_columns, listing, plain_text
+from .data import SOURCE, Items, read_items, refuse_entries, with_source_column
 
 _MAX_PANELS = 12
 _MOST_NAMED = 20
@@ -21,7 +21,7 @@ def plot_simplex(items: Any, *, source: Any = SOURCE, axes: Any = None) -> np.nd
     where two shares add up to 1.
     """
     read = read_items("items", items, source)
-    shares, count = _closed(read, read.values), len(read.parts)
+    shares, count = _closed(read), len(read.parts)
     if not 2 <= count <= _MAX_PANELS:
         raise ValueError(f"A scatter matrix shows 2 to {_MAX_PANELS} parts, not {count}.")
     if axes is None:
@@ -47,11 +47,14 @@ def plot_ternary(
     items: Any, parts: Sequence[Any] | None = None, *, source: Any = SOURCE, ax: Any = None
 ) -> Any:
     """Three parts, closed to 1, in a triangle, coloured by source. Returns the axes."""
-    read = read_items("items", items, source)
-    chosen = read.parts if parts is None else find_columns(as_frame("items", items), list(parts))
-    if len(set(chosen) & set(read.parts)) != 3 or len(chosen) != 3:
-        raise ValueError(f"Choose three of {listing(read.parts)} with parts=.")
-    shares = _closed(read, read.values[:, [read.parts.index(part) for part in chosen]])
+    frame = with_source_column("items", items, source)
+    if parts is not None:
+        sources = [name for name in frame if plain_text(name) == plain_text(source)]
+        frame = frame[find_columns(frame, list(parts)) + sources]
+    read = read_items("items", frame, source)
+    if len(read.parts) != 3:
+        raise ValueError(f"Choose three parts with parts=, not {listing(read.parts)}.")
+    shares = _closed(read)
     corners = np.array([[0, 0], [1, 0], [0.5, 0.75**0.5]])
     ax = plt.subplots(layout="constrained")[1] if ax is None else ax
     for level, (own, *others) in itertools.product(
@@ -59,7 +62,7 @@ def plot_ternary(
     ):
         ends = level * corners[own] + (1 - level) * corners[others]
         ax.plot(*ends.T, color="0.88" if level else "0.3", linewidth=0.8, zorder=0)
-    for part, corner, rise in zip(chosen, corners, (-14, -14, 6), strict=True):
+    for part, corner, rise in zip(read.parts, corners, (-14, -14, 6), strict=True):
         options = {"textcoords": "offset points", "ha": "center", "parse_math": False}
         ax.annotate(str(part), corner, (0, rise), **options)
     colours = _colours(read)
@@ -76,11 +79,11 @@ def plot_ternary(
     return ax
 
 
-def _closed(items: Items, values: np.ndarray) -> np.ndarray:
+def _closed(items: Items) -> np.ndarray:
     refuse_entries("items", items, items.values < 0, "Parts cannot be negative.")
-    totals = values.sum(axis=1, keepdims=True)
+    totals = items.values.sum(axis=1, keepdims=True)
     refuse_entries("items", items, (totals == 0) & (items.values == 0), "There is nothing to plot.")
-    return values / totals
+    return items.values / totals
 
 
 def _colours(items: Items) -> np.ndarray:

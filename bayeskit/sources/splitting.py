@@ -7,8 +7,8 @@ import pandas as pd
 
 from ..inputs.columns import show
 from ..inputs.options import Seed, choice, seed_number, whole_number
-from ..inputs.tables import as_frame, as_list, find_column, listing
-from .data import SOURCE, read_sources, without_empty_rows
+from ..inputs.tables import as_list, find_column, listing
+from .data import SOURCE, read_sources, with_source_column
 
 BACKGROUNDS = ("outside", "others", "unobserved")
 _MAX_DRAWN = 10_000_000
@@ -66,8 +66,8 @@ def split(
     allowed_reference, allowed_questioned
         The sources to choose among. A random choice passes over any that are too small.
     background
-        ``"outside"`` is every row not drawn, ``"others"`` the rows of sources that could not have
-        been drawn from, and ``"unobserved"`` the rows of sources that were not.
+        ``"outside"`` is every row not drawn, ``"unobserved"`` the rows of sources that gave no
+        item, and ``"others"`` also leaves out the rest of the sources in a questioned mixture.
     replace
         Draw with replacement. The two sides still share no row.
 
@@ -78,10 +78,10 @@ def split(
     >>> parts.questioned["source"].tolist(), len(parts.background)
     (['b'], 3)
     """
-    frame = without_empty_rows(as_frame("items", items))
+    frame = with_source_column("items", items, source)
     codes, sources = read_sources("items", frame[find_column(frame, source)])
-    if same_source not in (None, True, False):
-        raise ValueError(f"same_source must be True, False or None, not {same_source!r}.")
+    if same_source not in (None, True, False) or replace not in (True, False):
+        raise ValueError("same_source and replace must each be True or False.")
     if len(as_list(reference_source)) > 1:
         raise ValueError("reference_source is one source. For a choice, use allowed_reference.")
     reference = _allowed("reference", sources, reference_source, allowed_reference)

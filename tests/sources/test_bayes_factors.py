@@ -139,3 +139,27 @@ def test_limits_in_a_list_follow_the_columns_as_given():
 def test_bad_input_names_its_cause(questioned, limit, message):
     with pytest.raises(ValueError, match=message):
         s.bayes_factor(REFERENCE, questioned, PRIOR, limit)
+
+
+@pytest.mark.parametrize("concentration", [4000, 1e6])
+def test_strongly_interacting_limits(concentration):
+    """Items that lack two of three parts have a likelihood that simulation can count."""
+    prior = s.DirichletPrior([1, 1, 20], concentration)
+    found = s.bayes_factor([[0, 0, 1]] * 5, [[0, 0, 1]] * 3, prior, 0.02)
+    rng = np.random.default_rng(0)
+    theta = rng.dirichlet([1, 1, 20], 400_000)
+    items = rng.gamma(concentration * theta, size=(8, *theta.shape))
+    below = (items[..., :2] < 0.02 * items.sum(axis=2, keepdims=True)).all(axis=2)
+    both, first, second = (x.all(axis=0).mean() for x in (below, below[:5], below[5:]))
+    noise = Z / np.sqrt(both * len(theta)) / LN10
+    assert abs(found.log10 - np.log10(both / first / second)) < found.error + noise
+    assert found.error < 0.05
+
+
+def test_sources_keep_their_labels_however_they_are_held():
+    items, prior = s.simulate(3, 4, 3, random_seed=1).items, s.DirichletPrior([1, 1, 1])
+    for table in (items.astype({"source": "category"}), items.set_index("source")):
+        assert s.fit(table, prior, draws=5).posterior["source"].values.tolist() == [1, 2, 3]
+        assert s.compare_all(table, table, prior).equals(s.compare_all(items, items, prior))
+    with pytest.raises(ValueError, match="add up without 'piece'"):
+        s.estimate_prior(items.assign(piece=[1, 2, 3, 4] * 3))

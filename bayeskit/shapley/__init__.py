@@ -1,0 +1,5 @@
+"""Exact Shapley values for categorical data: why did the model predict this?"""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,75 @@
+"""Marginal draws that stay among the combinations that occur."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..inputs.columns import first_row
+from ..inputs.options import Seed, seed_number, whole_number
+from ..inputs.tables import as_list, find_columns, listing
+from .table import encode, read_frames
+
+MAX_DRAWN = 100_000_000
+
+
+def sample_valid_marginal(
+    rows: Any,
+    background: Any,
+    draw: Any,
+    known: Any = None,
+    size: int = 1000,
+    weights: Any = None,
+    *,
+    random_seed: Seed = None,
+) -> pd.DataFrame:
+    """For each row, `size` joint draws of the features `draw`, by their marginal probabilities.
+
+    Only combinations that occur with the row's values of `known` are drawn. This is not the
+    conditional distribution: among those, the known values change no odds.
+
+    Returns
+    -------
+    A column for each drawn feature, indexed by the row's label and then ``sample``.
+
+    Examples
+    --------
+    >>> table = {"X1": [1, 2, 3], "X2": [2, 2, 1]}
+    >>> drawn = sample_valid_marginal({"X2": 2}, table, draw=["X1"], known=["X2"], random_seed=1)
+    >>> sorted(set(drawn["X1"]))
+    [1, 2]
+    """
+    rows, background, weights = read_frames(rows, background, weights)
+    draw, known = (find_columns(background, as_list(names)) for names in (draw, known))
+    if not draw or len({*draw, *known}) < len(draw) + len(known):
+        raise ValueError("draw needs at least one feature, and no feature may be listed twice.")
+    if len(rows) * whole_number("size", size) * len(draw) > MAX_DRAWN:
+        raise ValueError(f"The draws would pass the limit of {MAX_DRAWN:,} values.")
+    # The rows' own values of the drawn features play no part.
+    probes = background.iloc[np.zeros(len(rows), int)].set_axis(rows.index)
+    probes[known] = rows[find_columns(rows, known)]
+    groups = {"draw": draw, "known": known} if known else {"draw": draw}
+    table = encode(probes, background, weights, groups, continuous=False)
+    margin, rng = (
+        np.bincount(table.cells[:, 0], table.weights),
+        np.random.default_rng(seed_number(random_seed)),
+    )
+    picks = np.empty((len(rows), size), np.intp)
+    for place, row in enumerate(table.rows):
+        own, valid = (
+            table.repeats == place,
+            table.cells[(table.cells[:, 1:] == row[1:]).all(axis=1), 0],
+        )
+        if not valid.size:
+            raise ValueError(
+                f"{first_row(own, rows.index)[1]} has values of {listing(known)} that never occur "
+                "together in the background, so there is nothing valid to draw."
+            )
+        picks[own] = rng.choice(valid, (own.sum(), size), p=margin[valid] / margin[valid].sum())
+    labels = rows.index.repeat(size)
+    levels = [labels.get_level_values(k) for k in range(labels.nlevels)]
+    names = [name or "row" for name in labels.names] if labels.nlevels == 1 else labels.names
+    index = pd.MultiIndex.from_arrays(
+        [*levels, np.tile(np.arange(size), len(rows))], names=[*names, "sample"]
+    )
+    return table.levels[0].iloc[picks.ravel()].set_axis(index)
