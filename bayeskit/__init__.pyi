@@ -6,4 +6,8 @@ from ._version import __version__ as __version__
 from .inference.cautions import ConvergenceWarning as ConvergenceWarning
 from .inference.cautions import IdentifiabilityWarning as IdentifiabilityWarning
 from .inference.nuts import sample as sample
+from .workflow.checks import add_checks as add_checks
+from .workflow.cross_validation import loo as loo
+from .workflow.cross_validation import loo_pit as loo_pit
 from .workflow.intervals import credible_interval as credible_interval
+from .workflow.plots import plot_recovery as plot_recovery

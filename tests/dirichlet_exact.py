@@ -42,7 +42,7 @@ def posterior(sets, alpha, concentration, limit=1e-300, count=301):
     log_prior += log_theta @ alpha + special.gammaln(alpha.sum()) - special.gammaln(alpha).sum()
     totals, log_weights = np.array([concentration]), np.zeros(1)
     if hasattr(concentration, "rate"):
-        totals = concentration.shape / concentration.rate * np.exp(np.arange(-14, 4, 0.12))
+        totals = concentration.shape / concentration.rate * np.exp(np.arange(-10, 4, 0.12))
         density = stats.gamma(concentration.shape, scale=1 / concentration.rate).logpdf(totals)
         log_weights = density + np.log(0.12 * totals)
     log_prior = np.add.outer(log_weights, log_prior).ravel()

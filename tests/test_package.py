@@ -55,3 +55,8 @@ def test_notebooks_run(path, tmp_path):
     notebook = nbformat.read(path, as_version=4)
     assert any(cell.get("outputs") for cell in notebook.cells), "commit it with its outputs"
     nbclient.execute(notebook, cwd=tmp_path, timeout=120)
+
+
+def test_the_api_reference_is_current():
+    build = runpy.run_path(str(ROOT / "docs" / "build_api.py"))["build"]
+    assert build() == (ROOT / "docs" / "api.md").read_text(), "run docs/build_api.py"

@@ -136,6 +136,9 @@ class Flat:
     def log_density(self, x: Any) -> Any:
         return np.zeros_like(x)
 
+    def draw(self, rng: np.random.Generator, size: Any) -> np.ndarray:
+        raise ValueError("A flat prior cannot be drawn from.")
+
     @staticmethod
     def variable(name: str) -> Any:
         import pymc as pm

@@ -8,6 +8,7 @@ from .parameters import GammaPrecision as GammaPrecision
 from .parameters import HalfNormal as HalfNormal
 from .parameters import HalfStudentT as HalfStudentT
 from .parameters import Prior as Prior
+from .plots import plot_fit as plot_fit
 from .prediction import predict as predict
 from .prediction import predictor as predictor
 from .simulation import simulate as simulate

@@ -59,7 +59,7 @@ NORMAL = Family(
     ("sigma",),
     lambda y, eta, _, sigma: -0.5 * ((y - eta) / sigma) ** 2,
     lambda y, _, sigma: -np.log(sigma) - math.log(2 * math.pi) / 2,
-    lambda rng, eta, _, sigma: rng.normal(eta, sigma),
+    lambda rng, eta, _, sigma: eta + sigma * rng.standard_normal(eta.shape),
 )
 STUDENT_T = Family(
     "student_t",

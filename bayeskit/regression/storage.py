@@ -42,6 +42,8 @@ def data_groups(problem: Problem, terms: xr.Coordinates) -> dict[str, xr.Dataset
         "beta_prior_mean": ("term", problem.coefficients.mean),
         "beta_prior_sd": ("term", problem.coefficients.sd),
     }
+    if not problem.coefficients.own.all():
+        constants["beta_prior_root"] = (("term", "axis"), problem.coefficients.root)
     if design.X.size > MAX_COPIED:
         shared = design.X.view()
         shared.flags.writeable = False

@@ -1,3 +1,4 @@
+from .adequacy import expected_counts as expected_counts
 from .decisions import Costs as Costs
 from .decisions import classify as classify
 from .decisions import confusion_table as confusion_table
@@ -7,6 +8,8 @@ from .model import observe_positives as observe_positives
 from .model import pooled_model as pooled_model
 from .parameters import Prior as Prior
 from .parameters import Rates as Rates
+from .plots import plot_counts as plot_counts
+from .plots import plot_scores as plot_scores
 from .prediction import bayesian_score as bayesian_score
 from .prediction import predict_score as predict_score
 from .risk import cross_validated_risk as cross_validated_risk

@@ -10,6 +10,8 @@ from .parameters import Rates
 
 MODEL = "replicates.pooled"
 DIM = "individual"
+# Where add_checks keeps the rows' results once observed_data lists individuals.
+ORIGINAL = "row_results"
 _SOURCE = "bayeskit.replicates.fit, or of sampling pooled_model"
 
 
@@ -36,7 +38,11 @@ def stored_rows(idata: xr.DataTree) -> Rows:
     truth, counts = (
         constants[name].to_numpy() if name in constants else None for name in ("truth", "counts")
     )
-    tests, positives = constants["tests"].to_numpy(), observed["positives"].to_numpy()
+    tests, positives = (
+        constants["tests"].values,
+        constants.get(ORIGINAL, observed["positives"]).values,
+    )
+    counts = None if counts is None else counts.astype(np.int64)
     return Rows(read_index(constants, DIM), tests, positives, truth, counts)
 
 

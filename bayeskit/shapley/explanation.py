@@ -81,9 +81,8 @@ def explain(
     Examples
     --------
     >>> table = {"rain": [0, 0, 1, 1], "wet": [0, 1, 0, 1]}
-    >>> result = explain(
-    ...     lambda x: x.wet, {"rain": 1, "wet": 1}, table, [9, 1, 1, 9], ordering=[["rain"], ["wet"]]
-    ... )
+    >>> row, ordering = {"rain": 1, "wet": 1}, [["rain"], ["wet"]]
+    >>> result = explain(lambda x: x.wet, row, table, [9, 1, 1, 9], ordering=ordering)
     >>> result["phi"].round(2).values.tolist()
     [[0.2, 0.3]]
     """

@@ -2,10 +2,10 @@
 
 from typing import Any
 
-import matplotlib.pyplot as plt
 import numpy as np
 import xarray as xr
 
+from ..inference.drawing import axes_for
 from ..inference.tree import SAMPLE_DIMS
 from ..inputs.columns import show
 from ..inputs.options import number
@@ -60,8 +60,7 @@ def plot_importance(result: xr.Dataset, *, prob: float = 0.9, ax: Any = None) ->
 
 def _bars(ax: Any, values: xr.DataArray, starts: np.ndarray, names: list[str], prob: float) -> Any:
     tail = (1 - number("prob", prob, 0, 1, strict=True)) / 2
-    if ax is None:
-        ax = plt.subplots(figsize=(6.4, 1.2 + 0.4 * len(names)), layout="constrained")[1]
+    ax = axes_for(ax, (6.4, 1.2 + 0.4 * len(names)))
     mean, places = posterior_mean(values).values, np.arange(len(names))
     ax.barh(places, mean, left=starts, height=0.6, color=np.where(mean < 0, "C1", "C0"))
     if dims := [dim for dim in SAMPLE_DIMS if dim in values.dims]:

@@ -142,8 +142,9 @@ def _convolve(
     series[0] /= 2
     # The sum's density is smooth except at 0, and tapering the series keeps that kink local.
     taper, earlier = (np.exp(-9 * (counted / (end * terms)) ** 8) for end in (1, 0.8))
-    density, check = ((series.real * x).sum(axis=0) for x in (taper, earlier))
-    density = np.maximum(density, 1e-9)
+    density = np.maximum((series.real * taper).sum(axis=0), 1e-9)
+    # The complex modulus, since the real parts of two tapers can agree by chance.
+    unresolved = np.abs((series * (taper - earlier)).sum(axis=0)) / density
     log_theta = np.zeros_like(factors.mean)
     if expect:
         first = factors.weights[..., 0] * np.exp(1j * counted[..., None] * centred[..., 0])
@@ -152,6 +153,6 @@ def _convolve(
         log_theta = log_theta / density[:, None] + np.log(factors.mean / concentration[:, None])
     log = factors.log_mass + np.log(density * spacing / np.pi / sd)
     rounding = 4e-16 * totals.items * np.abs(gammaln(concentration))
-    error = np.abs(check / density - 1) + factors.error + _UNSEEN_ERROR + rounding
+    error = unresolved + factors.error + _UNSEEN_ERROR + rounding
     shared = _shared(totals, alpha, concentration)
     return Slice(log + shared, error, factors.mean, factors.variance, log_theta)

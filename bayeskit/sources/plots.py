@@ -7,6 +7,7 @@ from typing import Any
 import matplotlib.pyplot as plt
 import numpy as np
 
+from ..inference.drawing import axes_for, text_legend
 from ..inputs.tables import find_columns, listing, plain_text
 from .data import SOURCE, Items, read_items, refuse_entries, with_source_column
 
@@ -56,7 +57,7 @@ def plot_ternary(
         raise ValueError(f"Choose three parts with parts=, not {listing(read.parts)}.")
     shares = _closed(read)
     corners = np.array([[0, 0], [1, 0], [0.5, 0.75**0.5]])
-    ax = plt.subplots(layout="constrained")[1] if ax is None else ax
+    ax = axes_for(ax, (5.5, 4.4))
     for level, (own, *others) in itertools.product(
         np.arange(5) / 5, ([0, 1, 2], [1, 0, 2], [2, 0, 1])
     ):
@@ -69,11 +70,8 @@ def plot_ternary(
     ax.scatter(*(shares @ corners).T, 16, colours[read.codes], lw=0)
     if 1 < len(read.sources) <= _MOST_NAMED:
         handles = [plt.Line2D([], [], color=colour, marker="o", ls="") for colour in colours]
-        legend = ax.legend(
-            handles, map(str, read.sources), title=str(read.sources.name), frameon=False,
-            loc="center left", bbox_to_anchor=(1, 0.5), fontsize="small",
-        )  # fmt: skip
-        plt.setp([*legend.get_texts(), legend.get_title()], parse_math=False)
+        place = {"loc": "center left", "bbox_to_anchor": (1, 0.5), "fontsize": "small"}
+        text_legend(ax, handles, read.sources, title=str(read.sources.name), **place)
     ax.set_aspect("equal")
     ax.set_axis_off()
     return ax

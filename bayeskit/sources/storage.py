@@ -14,7 +14,10 @@ CONSTANT_DIMS = {"item_source": ("item",), "limit": ("item", "part"), "alpha": (
 
 
 def constants(problem: Problem) -> dict[str, Any]:
-    found: dict[str, Any] = {"item_source": problem.items.codes, "limit": problem.data.limits}
+    found: dict[str, Any] = {
+        "item_source": problem.items.codes.astype(np.int32),
+        "limit": problem.data.limits,
+    }
     if problem.alpha is not None:
         found["alpha"] = np.maximum(problem.alpha, 1e-100)
     if isinstance(prior := problem.concentration, Gamma):

@@ -1,0 +1,60 @@
+"""One small case of each model: its family, its factory's name, and their arguments."""
+
+import pandas as pd
+
+from bayeskit import regression as g
+from bayeskit import replicates as r
+from bayeskit import sources as s
+
+LABELS = pd.MultiIndex.from_product([["é", "東"], pd.date_range("2026-01-01", periods=20)])
+
+
+def pooled():
+    data = r.simulate(range(2, 7), (0.4, 0.2, 0.2), individuals=40, random_seed=1).set_axis(LABELS)
+    return r.fit, r.pooled_model, (data.tests, data.positives, data.truth[:5].reindex(LABELS)), {}
+
+
+def counted():
+    return r.fit, r.pooled_model, ([3, 3, 3, 0, 4], [0, 1, 3, 0, 2], None, [20, 6, 12, 5, 0]), {}
+
+
+def regression(family):
+    trials = 5 if family == "binomial" else None
+    X, y, _ = g.simulate(40, beta=[0.5, 1], family=family, trials=trials or 1, random_seed=1)
+    data = X.set_axis(LABELS), y.set_axis(LABELS)
+    return g.fit_matrix, g.linear_model, data, {"family": family, "trials": trials}
+
+
+def dirichlet(concentration, **options):
+    items = s.simulate(2, 20, alpha=[3, 1, 2], concentration=concentration, random_seed=1).items
+    items = items.set_axis(LABELS).assign(source=["Zoë"] * 20 + ["$b"] * 20)
+    return s.fit, s.dirichlet_model, (items, s.DirichletPrior([3, 1, 2], concentration)), options
+
+
+EXAMPLES = {
+    "pooled": pooled,
+    "counted": counted,
+    **{
+        family: lambda family=family: regression(family)
+        for family in (
+            "normal",
+            "student_t",
+            "bernoulli",
+            "binomial",
+            "poisson",
+            "negative_binomial",
+        )
+    },
+    "dirichlet": lambda: dirichlet(1),
+    "dirichlet_censored": lambda: dirichlet(s.Gamma(4, 0.2), detection_limit=0.02),
+}
+
+
+def fitted(name, **settings):
+    fit, _, arguments, options = EXAMPLES[name]()
+    return fit(*arguments, **options, **{"random_seed": 1} | settings)
+
+
+def factory(name):
+    _, build, arguments, options = EXAMPLES[name]()
+    return build(*arguments, **options)
