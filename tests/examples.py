@@ -1,5 +1,6 @@
 """One small case of each model: its family, its factory's name, and their arguments."""
 
+import numpy as np
 import pandas as pd
 
 from bayeskit import regression as g
@@ -31,7 +32,25 @@ def dirichlet(concentration, **options):
     return s.fit, s.dirichlet_model, (items, s.DirichletPrior([3, 1, 2], concentration)), options
 
 
+def two_level(**options):
+    between, within = (
+        np.diag([4.0, 9]),
+        np.diag([1.0, 2]) if options.get("independent") else [[1, 0.5], [0.5, 2]],
+    )
+    prior = s.NormalPrior([[0, 1], [4, -2]], between, within, weights=[0.3, 0.7], **options)
+    items = s.simulate_normal(prior, 2, 20, random_seed=1).items
+    return (
+        s.fit,
+        s.normal_model,
+        (items.set_axis(LABELS).assign(source=["Zoë"] * 20 + ["$b"] * 20), prior),
+        {},
+    )
+
+
 EXAMPLES = {
+    "two_level": lambda: two_level(nu=6),
+    "two_level_plain": lambda: two_level(scale="log"),
+    "two_level_independent": lambda: two_level(nu=[5, 9], independent=True),
     "pooled": pooled,
     "counted": counted,
     **{

@@ -24,6 +24,11 @@ def by_formula():
     return bk.regression.fit("y ~ bs(x1, df=3) + größe", data, family="poisson", **options)
 
 
+def casework_items():
+    items = pd.DataFrame(np.sin(np.arange(96.0) ** 2).reshape(48, 2), columns=["größe", "b"])
+    return (items + np.arange(48)[:, None] // 4).assign(source=np.arange(48) // 4)
+
+
 def small(name):
     return lambda: fitted(name, draws=50, chains=2)
 
@@ -32,6 +37,7 @@ FITS = {
     "pooled": small("pooled"),
     "counted": small("counted"),
     "regression": by_formula,
+    "two_level": small("two_level"),
     "dirichlet": small("dirichlet_censored"),
 }
 
@@ -58,3 +64,7 @@ if __name__ == "__main__":
         if not (path := FOLDER / f"{name}-{FORMAT_VERSION}.nc").exists():
             (idata := make()).to_netcdf(path)
             path.with_suffix(".json").write_text(json.dumps(answers(idata)))
+    if not (path := FOLDER / f"system-{FORMAT_VERSION}.cdf").exists():
+        (system := bk.sources.learn(casework_items())).save(path)
+        found = bk.sources.compare_all(casework_items()[:8], casework_items(), system)
+        path.with_suffix(".json").write_text(json.dumps(found["log10"].values.tolist()))

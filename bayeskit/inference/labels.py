@@ -52,6 +52,12 @@ def read_index(data: xr.Dataset, dim: str) -> pd.Index:
     return pd.MultiIndex.from_arrays(levels) if described[0]["nested"] else levels[0]
 
 
+def as_coordinate(index: pd.Index) -> np.ndarray:
+    """Labels to select by that NetCDF can hold: as they are if they allow it, or else as text."""
+    plain = pd.Index(index.tolist(), tupleize_cols=False)
+    return np.asarray(plain if is_plain(plain) else plain.map(str))
+
+
 def is_plain(index: pd.Index) -> bool:
     if isinstance(index.dtype, np.dtype) and index.dtype.kind in "ifM":
         return True

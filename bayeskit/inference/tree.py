@@ -52,17 +52,21 @@ def build_tree(
     return tree
 
 
+def check_format(attrs: Mapping[Any, Any]) -> None:
+    if attrs.get("format_version", FORMAT_VERSION) > FORMAT_VERSION:
+        raise ValueError(
+            f"This was saved by bayeskit {attrs.get('bayeskit_version')}, in a newer format than "
+            f"bayeskit {__version__} reads. Upgrade bayeskit."
+        )
+
+
 def read_group(
     idata: xr.DataTree, group: str, names: Sequence[str] = (), *, source: str = "a fit or bk.sample"
 ) -> xr.Dataset:
     """One group of a fit, which must hold `names`. `source` says what makes such a fit."""
     if not isinstance(idata, xr.DataTree):
         raise TypeError(f"Expected the DataTree from {source}, not {type(idata).__name__}.")
-    if idata.attrs.get("format_version", FORMAT_VERSION) > FORMAT_VERSION:
-        raise ValueError(
-            f"This fit was saved by bayeskit {idata.attrs.get('bayeskit_version')}, in a newer "
-            f"format than bayeskit {__version__} reads. Upgrade bayeskit."
-        )
+    check_format(idata.attrs)
     made_by = f"a {idata.attrs['model']} fit" if "model" in idata.attrs else "a tree"
     if group not in idata.children:
         raise ValueError(f"Expected the result of {source}, but got {made_by} with no {group}.")

@@ -54,23 +54,25 @@ def plain_text(value: Any) -> str:
     return " ".join(unicodedata.normalize("NFKC", str(value)).split()).casefold()
 
 
-def find_column(frame: pd.DataFrame, wanted: Hashable) -> Hashable:
+def find_column(frame: pd.DataFrame, wanted: Hashable, *, table: str = "The table") -> Hashable:
     """The column of that name, or else the only one that differs in case or spaces alone."""
     if wanted in frame.columns:
         return wanted
     close = [name for name in frame.columns if plain_text(name) == plain_text(wanted)]
     if len(close) == 1:
         return close[0]
-    raise ValueError(f"The table has no column {show(wanted)}. It has {listing(frame.columns)}.")
+    raise ValueError(f"{table} has no column {show(wanted)}. It has {listing(frame.columns)}.")
 
 
-def find_columns(frame: pd.DataFrame, wanted: Sequence[Hashable]) -> list[Hashable]:
+def find_columns(
+    frame: pd.DataFrame, wanted: Sequence[Hashable], *, table: str = "The table"
+) -> list[Hashable]:
     """Each of `wanted`, as by `find_column`. No column may stand in for two names."""
-    found = [find_column(frame, name) for name in wanted]
+    found = [find_column(frame, name, table=table) for name in wanted]
     if len(set(found)) < len(set(wanted)):
         absent = [name for name, column in zip(wanted, found, strict=True) if name != column]
         raise ValueError(
-            f"The table has no column {listing(absent)}. It has {listing(frame.columns)}."
+            f"{table} has no column {listing(absent)}. It has {listing(frame.columns)}."
         )
     return found
 

@@ -36,9 +36,9 @@ def blanks(column: pd.Series, *, words_too: bool = True) -> np.ndarray:
 
 def without_empty_rows(frame: pd.DataFrame) -> pd.DataFrame:
     """A row with nothing at all in it is a spreadsheet's spacing."""
-    empty = np.ones(len(frame), bool)
+    empty = np.full(len(frame), frame.shape[1] > 1)
     for _, column in frame.items():
-        if not (empty := empty & blanks(column)).any():
+        if not (empty := empty & blanks(column, words_too=False)).any():
             return frame
     return frame[~empty]
 

@@ -11,7 +11,7 @@ from ..inference.drawing import axes_for, text_legend
 from ..inputs.columns import numbers, show
 from ..inputs.tables import as_frame, find_column
 from ..inputs.variables import as_categories, find_levels, level_name
-from .prediction import predict
+from .prediction import predict, row_reader
 from .storage import stored_draws, stored_rows
 
 _MAX_LINES = 10
@@ -34,16 +34,19 @@ def plot_fit(
     """
     family, (design, y) = stored_draws(idata).family, stored_rows(idata)
     frame, recipe = as_frame("data", data), json.loads(idata.attrs.get("formula", "{}"))
-    if len(frame) != len(y):
-        frame = frame[frame.index.isin(design.labels)]
-    if len(frame) != len(y):
+    if frame.index.is_unique and design.labels.isin(frame.index).all():
+        frame = frame.loc[design.labels]
+    offset = design.offset if recipe.get("given_offset", True) else None
+    if len(frame) != len(y) or not np.allclose(
+        row_reader(idata)(frame, offset, design.trials).X, design.X
+    ):
         raise ValueError(f"data must be the table that was fitted, with its {len(y):,} rows.")
     x = find_column(frame, x)
     along, options = numbers(frame[x], advice=" For categories, use by=."), {}
     if design.trials is not None:
         y, options["trials"] = y / np.maximum(design.trials, 1), 1
-    if design.offset is not None and recipe.get("given_offset", True):
-        options["offset"] = np.median(design.offset)
+    if offset is not None:
+        options["offset"] = np.median(offset)
     groups = frame[find_column(frame, by)] if by is not None else pd.Series(0, frame.index)
     levels = as_categories(groups, find_levels(groups))
     if len(levels.categories) > _MAX_LINES:

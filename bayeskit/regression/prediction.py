@@ -44,7 +44,7 @@ def predict(
     observation's interval, ``observation_lower`` and ``observation_upper``.
     """
     prob, draws = number("prob", prob, 0, 1, strict=True), stored_draws(idata)
-    design = _row_reader(idata, draws)(new_data, offset, trials)
+    design = row_reader(idata)(new_data, offset, trials)
     seed = seed_number(idata.attrs.get("random_seed", 0) if random_seed is None else random_seed)
     # A stream of its own: the fit's would tie each draw's noise to its coefficients.
     rng, family, count = np.random.default_rng([seed, 1]), draws.family, len(draws.beta)
@@ -89,7 +89,7 @@ def predictor(
 ) -> Callable[[Any], xr.DataArray]:
     """A function from new rows to draws of their expected outcome, on (chain, draw, row)."""
     draws = stored_draws(idata)
-    read_rows = _row_reader(idata, draws)
+    read_rows = row_reader(idata)
 
     def expected(new_data: Any) -> xr.DataArray:
         design = read_rows(new_data, offset, trials)
@@ -104,8 +104,9 @@ def predictor(
     return expected
 
 
-def _row_reader(idata: xr.DataTree, draws: Draws) -> Callable[[Any, Any, Any], Design]:
-    recipe, needs_offset = None, "offset" in idata["constant_data"]
+def row_reader(idata: xr.DataTree) -> Callable[[Any, Any, Any], Design]:
+    """A function from new rows, their offset and their trials to their design."""
+    draws, recipe, needs_offset = stored_draws(idata), None, "offset" in idata["constant_data"]
     if "formula" in idata.attrs:
         from .formula import read_new, recipe_from_json
 

@@ -125,8 +125,8 @@ def _check_coefficients(problem: Problem) -> None:
         aliased = aliased_columns(reduced.R, reduced.rows)
         warn(
             f"The columns {listing(terms[aliased])} are aliased: each is a combination of others, "
-            "to within rounding. Their coefficients lean on the prior. Drop one, or centre any "
-            "variable that lies far from 0.",
+            "to within rounding. Their coefficients lean on the prior. Drop one, merge levels "
+            "whose combination never occurs, or centre any variable that lies far from 0.",
             IdentifiabilityWarning,
         )
 

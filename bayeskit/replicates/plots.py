@@ -39,7 +39,7 @@ def plot_scores(
         ax.figure.colorbar(dots, ax=ax, label="tests")
     for size in sizes if len(sizes) <= _MOST_NAMED else []:
         _, positives, own = points[points[:, 0] == size].T
-        style = "o-" if len(set(positives)) == len(own) else "o"
+        style = "o-" if (np.diff(positives) == 1).all() else "o"
         ax.plot(positives, own, style, markersize=4, linewidth=1, label=f"{size:.0f} tests")
     ax.set(xlabel="positive results", ylabel="chance of being positive", ylim=(-0.04, 1.04))
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))
@@ -62,5 +62,5 @@ def plot_counts(idata: xr.DataTree, *, prob: float = 0.9, ax: Any = None) -> Any
     ax.vlines(places, table["lower"], table["upper"], color="C0")
     ax.set_xticks(places, table.index, rotation=90 if len(table) > 12 else 0)
     ax.set(xlabel=table.index.name, ylabel="individuals")
-    ax.legend(frameon=False)
+    ax.legend(frameon=False, ncols=2, loc="lower center", bbox_to_anchor=(0.5, 1))
     return ax

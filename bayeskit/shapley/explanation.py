@@ -1,7 +1,7 @@
 """Explaining rows: reading the options, choosing an algorithm, and labelling the result."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -12,12 +12,12 @@ from ..inference.blocks import progress_bar
 from ..inputs.columns import first_row
 from ..inputs.options import Seed, choice, number, seed_number, whole_number
 from ..inputs.tables import find_columns, listing
-from ..inputs.variables import level_name
 from . import dense, sparse
-from .games import Component, Result, build_game, read_groups, read_ordering, too_large
+from .export import labelled
+from .games import Component, Game, Result, build_game, read_groups, read_ordering, too_large
 from .job import Job
 from .predictions import MAX_PREDICTIONS, Predictions, check_cells
-from .table import Table, encode, read_frames
+from .table import encode, read_frames
 
 # The estimated work that is refused, and what a cheap model takes for a cell, in nanoseconds.
 _MAX_COST, _PREDICTION = 600e9, 150
@@ -96,7 +96,7 @@ def explain(
     if baseline is not None:
         baseline = number("baseline", baseline, -math.inf, math.inf, strict=True)
     rows, background, weights = read_frames(rows, background, weights)
-    find_columns(background, list(rows))
+    find_columns(background, list(rows), table="background")
     groups = read_groups(groups, background)
     components = read_ordering(ordering, confounded, list(groups))
     everyone = list(range(len(groups)))
@@ -126,34 +126,25 @@ def explain(
             if not bootstrap
             else rng.gamma(table.weights, size=(draws, len(table.weights)))
         )
-        outputs, squares, mass = 0.0, 0.0, np.zeros(len(table.rows))
-        for _ in range(samples):
-            if permutations is not None:
-                job = job._replace(
-                    game=build_game([[k] for x in stages for k in rng.permutation(x)])
-                )
-            result = _over_tables(run, job, tables)
-            if undefined == "raise":
-                _refuse_undefined(job, result)
-            outputs, squares = (
-                outputs + result.outputs,
-                squares + (result.outputs**2 if permutations else 0),
+        games = (
+            [game]
+            if permutations is None
+            else (
+                build_game([[k] for x in stages for k in rng.permutation(x)])
+                for _ in range(samples)
             )
-            mass = np.maximum(mass, result.mass)
-    mean = np.asarray(outputs) / samples
-    error = (
-        np.sqrt(np.maximum(squares / samples - mean**2, 0) / (samples - 1))
-        if permutations
-        else None
-    )
+        )
+        mean, error, mass = _over_games(run, job, games, tables, strict=undefined == "raise")
     if baseline is not None:
         mean[:, stages[0]] += (mean[:, -2:-1] - baseline) / len(stages[0])
         mean[:, -2] = baseline
     attrs = {"value": value, "undefined": undefined, "algorithm": run.__module__.rsplit(".")[-1]}
-    return _labelled(table, coords, mean, error, mass).assign_attrs(attrs)
+    return labelled(table, coords, mean, error, mass).assign_attrs(attrs)
 
 
 def _refuse_contradictions(value: str, ordering: Any, confounded: Any, asymmetric: bool) -> None:
+    if asymmetric not in (True, False):
+        raise ValueError(f"asymmetric must be True or False, not {asymmetric!r}.")
     if ordering is None and (value == "causal" or asymmetric or confounded is not None):
         raise ValueError("Causal values, asymmetric values and confounded= need an ordering.")
     if value != "causal" and ordering is not None and not asymmetric:
@@ -183,6 +174,21 @@ def _choose(job: Job, algorithm: str, samples: int, runs: int) -> Callable[[Job]
     return run
 
 
+def _over_games(
+    run: Callable[[Job], Result], job: Job, games: Iterable[Game], tables: Any, *, strict: bool
+) -> tuple[np.ndarray, np.ndarray | None, np.ndarray]:
+    """The mean outputs, their standard error if there are several games, and the undefined mass."""
+    mean, squares, mass = np.zeros(()), np.zeros(()), np.zeros(len(job.table.rows))
+    for count, game in enumerate(games, 1):
+        result = _over_tables(run, job := job._replace(game=game), tables)
+        if strict:
+            _refuse_undefined(job, result)
+        if count > 1:
+            squares = squares + (result.outputs - mean) ** 2 * (count - 1) / count
+        mean, mass = mean + (result.outputs - mean) / count, np.maximum(mass, result.mass)
+    return mean, np.sqrt(squares / count / (count - 1)) if count > 1 else None, mass
+
+
 def _over_tables(run: Callable[[Job], Result], job: Job, tables: Any) -> Result:
     """With several tables of weights, each goes with its own draw of the predictions."""
     if len(tables) == 1:
@@ -206,39 +212,3 @@ def _refuse_undefined(job: Job, result: Result) -> None:
             f"{listing(table.players[k] for k in np.flatnonzero(known))}: its values lead to a "
             "combination that the background never has. Use undefined='backoff' or 'restrict'."
         )
-
-
-def _labelled(
-    table: Table,
-    coords: dict[str, Any],
-    mean: np.ndarray,
-    error: np.ndarray | None,
-    mass: np.ndarray,
-) -> xr.Dataset:
-    def by_draw(values: np.ndarray, *dims: str) -> tuple[Any, np.ndarray]:
-        shape = (*map(len, coords.values()), *values.shape[:-1])
-        return (*coords, *dims), np.moveaxis(values, -1, 0).reshape(shape)
-
-    mean = mean[table.repeats]
-    variables = {
-        "phi": by_draw(mean[:, :-2], "row", "player"),
-        "baseline": by_draw(mean[0, -2]),
-        "prediction": by_draw(mean[:, -1], "row"),
-        "undefined_mass": (("row",), np.minimum(mass[table.repeats], 1)),
-    }
-    if error is not None:
-        variables["standard_error"] = by_draw(error[table.repeats, :-2], "row", "player")
-    levels = [
-        np.array(
-            [", ".join(map(level_name, x)) for x in own.iloc[used].itertuples(index=False)], object
-        )[places]
-        for own, (used, places) in zip(
-            table.levels, (np.unique(x, return_inverse=True) for x in table.rows.T), strict=True
-        )
-    ]
-    labels = {
-        "row": np.asarray(table.labels.to_flat_index()),
-        "player": np.asarray(pd.Index(table.players, tupleize_cols=False)),
-        "level": (("row", "player"), np.column_stack(levels)[table.repeats]),
-    }
-    return xr.Dataset(variables, coords | labels)

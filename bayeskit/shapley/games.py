@@ -54,8 +54,9 @@ class Result(NamedTuple):
 
 def too_large(what: str) -> ValueError:
     return ValueError(
-        f"{what} Merge features with groups=, explain fewer rows, or use a smaller background. "
-        "With many players, permutations=200 estimates the values by sampling."
+        f"{what} The work grows with the players, the background and the rows explained, above all "
+        "rows that the background lacks. Merge features with groups=, or use fewer rows of either "
+        "kind. For conditional or marginal values, a modest permutations= estimates by sampling."
     )
 
 
@@ -63,7 +64,8 @@ def build_game(stages: Sequence[Sequence[int]]) -> Game:
     players, counts = sum(map(len, stages)), [2 ** len(stage) for stage in stages]
     if sum(counts) * players > 2**MAX_PLAYERS * (MAX_PLAYERS + 4):
         raise too_large(
-            f"{max(map(len, stages))} players at once pass the exact limit of {MAX_PLAYERS}."
+            f"{players} players form {sum(counts):,} coalitions, past the exact limit, which is "
+            f"that of {MAX_PLAYERS} players in no order."
         )
     known, shares = np.zeros((sum(counts), players), bool), np.zeros((sum(counts), players + 2))
     start = 0

@@ -1,5 +1,6 @@
 """Pictures of Shapley values. With draws, black lines are equal-tailed credible intervals."""
 
+import re
 from typing import Any
 
 import numpy as np
@@ -23,7 +24,7 @@ def plot_waterfall(
     """
     result = check_explanation(result)
     labels = result["row"].to_index()
-    found = [place for place, label in enumerate(labels) if row is None or label == row]
+    found = [place for place, label in enumerate(labels) if row is None or label in (row, str(row))]
     if len(found) != 1:
         raise ValueError(f"row={show(row)} must pick exactly one of the rows {listing(labels)}.")
     own = result.isel(row=found[0])
@@ -32,7 +33,8 @@ def plot_waterfall(
     phi, base = mean["phi"].values[order], float(mean["baseline"])
     starts = base + np.cumsum(phi) - phi
     names = [
-        f"{x} = {level}" for x, level in zip(own["player"].values, own["level"].values, strict=True)
+        f"{x} = {_shortened(level)}"
+        for x, level in zip(own["player"].values, own["level"].values, strict=True)
     ]
     ax = _bars(ax, own["phi"][..., order], starts, [names[k] for k in order], prob)
     for name, value, style in (
@@ -56,6 +58,10 @@ def plot_importance(result: xr.Dataset, *, prob: float = 0.9, ax: Any = None) ->
     )
     ax.set_xlabel("mean absolute Shapley value")
     return ax
+
+
+def _shortened(level: str) -> str:
+    return re.sub(r"-?\d+\.\d{6,}", lambda number: f"{float(number[0]):.4g}", level)
 
 
 def _bars(ax: Any, values: xr.DataArray, starts: np.ndarray, names: list[str], prob: float) -> Any:

@@ -103,6 +103,23 @@ class Predictions:
 
     def _read(self, codes: np.ndarray) -> np.ndarray:
         result = self._predict(self._table.decoded(codes))
+        # Grouping or sorting inside predict reorders the rows, which their labels then show.
+        index = (
+            result.indexes.get("row")
+            if isinstance(result, xr.DataArray)
+            else getattr(result, "index", None)
+        )
+        if isinstance(index, pd.Index) and index.nlevels > 1:
+            index = index.get_level_values(-1)
+        if (
+            isinstance(index, pd.Index)
+            and index.dtype.kind == "i"
+            and index.sort_values().equals(pd.RangeIndex(len(codes)))
+        ):
+            order = index.argsort()
+            result = (
+                result.isel(row=order) if isinstance(result, xr.DataArray) else result.iloc[order]
+            )
         if isinstance(result, xr.DataArray) and set(SAMPLE_DIMS) <= set(result.dims):
             self.coords = {dim: result[dim].values for dim in SAMPLE_DIMS}
             result = result.transpose(..., *SAMPLE_DIMS)
@@ -112,6 +129,8 @@ class Predictions:
                 f"For {len(codes):,} rows, predict returned shape {values.shape}. It must give one "
                 "number a row, such as predict_proba(rows)[:, 1], or a DataArray of draws."
             )
+        if values.dtype == object and all(map(pd.api.types.is_number, values.flat)):
+            values = values.astype(float)
         if values.dtype.kind not in "fiub":
             raise TypeError(f"predict must return numbers, not such as {show(values.flat[0])}.")
         return values.reshape(len(codes), -1)
@@ -128,4 +147,6 @@ def check_cells(cells: float, draws: int) -> None:
         raise too_large(
             f"This needs predictions for {cells:,.0f} cells, with {draws:,} draw(s). The limits "
             f"are {MAX_CELLS:,} cells and {MAX_PREDICTIONS:,} numbers."
+            + " Thin the draws, as with idata.sel(draw=slice(None, None, 10))."
+            * (draws > 1)
         )

@@ -28,15 +28,13 @@ def plan(job: Job) -> tuple[float, float]:
     if _by_agreement(job):
         width = min(job.draws, len(table.players) + 2) + 1
         cost = rows * (cells * len(table.players) + width * (8 * cells + job.game.known.size))
-        # A few rows show how often a coalition is undefined, and so needs the chain.
-        probes = np.unique(
-            np.linspace(0, rows - 1, min(rows, 2 + 10**6 // len(sizes), 20), dtype=int)
-        )
-        undefined = [
-            np.hstack([x == 0 for *_, x in _agreement(job, probes[[k]])])
-            for k in range(len(probes))
-        ]
-        counts = np.mean(undefined, axis=(0, 1)) * rows
+        # Only rows that the table lacks meet undefined coalitions. A few show how often.
+        keys = (job.predictions.keys_of(x).sum(axis=0) for x in (table.rows, table.cells))
+        new, counts = np.flatnonzero(~np.isin(*keys)), 0 * counts
+        probes = new[:: 1 + len(new) // min(2 + 10**6 // len(sizes), 20)]
+        for probe in probes[:, None]:
+            undefined = np.hstack([totals[0] == 0 for *_, totals in _agreement(job, probe)])
+            counts = counts + undefined * len(new) / len(probes)
     if sizes[counts > 0].max(initial=0) > _MAX_COMPLETIONS:
         return np.inf, np.inf
     completions = counts @ sizes

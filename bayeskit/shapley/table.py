@@ -4,6 +4,7 @@ A player is a feature or a group. A group's levels are the combinations of its f
 """
 
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -42,7 +43,7 @@ class Table(NamedTuple):
 
     def decoded(self, codes: np.ndarray) -> pd.DataFrame:
         columns = {
-            name: column.array.take(codes[:, place])
+            name: column.take(codes[:, place]).reset_index(drop=True)
             for place, levels in enumerate(self.levels)
             for name, column in levels.items()
         }
@@ -80,13 +81,18 @@ def encode(
 ) -> Table:
     """`groups` gives each player's columns of the background."""
     wanted = [name for members in groups.values() for name in members]
-    matched = dict(zip(wanted, find_columns(rows, wanted), strict=True))
+    matched = dict(zip(wanted, find_columns(rows, wanted, table="rows"), strict=True))
     codes, levels = np.empty((len(rows) + len(background), len(groups)), np.int32), []
     for place, members in enumerate(groups.values()):
-        coded = [_code(rows[matched[name]], background[name], continuous) for name in members]
+        coded = [
+            _code(rows[matched[name]], background[name], weights, continuous) for name in members
+        ]
         combinations, codes[:, place] = distinct(np.column_stack([x for x, _ in coded]))
         columns = zip(members, coded, combinations.T, strict=True)
-        levels.append(pd.DataFrame({name: values.take(x) for name, (_, values), x in columns}))
+        own = {
+            name: pd.Series(values.take(x), dtype=values.dtype) for name, (_, values), x in columns
+        }
+        levels.append(pd.DataFrame(own))
     cells, which = distinct(codes[len(rows) :][weights > 0])
     return Table(
         list(groups),
@@ -114,7 +120,9 @@ def representatives(places: np.ndarray) -> np.ndarray:
     return positions
 
 
-def _code(explained: pd.Series, column: pd.Series, continuous: bool) -> tuple[np.ndarray, Any]:
+def _code(
+    explained: pd.Series, column: pd.Series, weights: np.ndarray, continuous: bool
+) -> tuple[np.ndarray, Any]:
     """Codes for the explained rows and then the background, and the values that they stand for."""
     for name, series in (("rows", explained), ("background", column)):
         if (gaps := blanks(series, words_too=False)).any():
@@ -124,6 +132,9 @@ def _code(explained: pd.Series, column: pd.Series, continuous: bool) -> tuple[np
             )
     if continuous and column.dtype.kind in "iuf":
         given = explained if explained.dtype == column.dtype else pd.Series(numbers(explained))
+        with np.errstate(all="ignore"), suppress(TypeError):
+            if column.dtype.kind == "f" or (given.astype(column.dtype) == given).all():
+                given = given.astype(column.dtype)
         codes, values = pd.factorize(pd.concat([given, column], ignore_index=True))
         return codes, values.array
     if isinstance(column.dtype, pd.CategoricalDtype):
@@ -132,7 +143,7 @@ def _code(explained: pd.Series, column: pd.Series, continuous: bool) -> tuple[np
     else:
         codes, labels = pd.factorize(column)
         values = labels.array
-        _refuse_unclear(column, labels, continuous)
+        _refuse_unclear(column, labels, max(len(column), weights.sum()), continuous)
     found = labels.get_indexer(explained)
     if (found < 0).any():
         loose = {plain_text(level_name(label)): code for code, label in enumerate(labels)}
@@ -150,7 +161,7 @@ def _code(explained: pd.Series, column: pd.Series, continuous: bool) -> tuple[np
     return np.append(found, codes), values
 
 
-def _refuse_unclear(column: pd.Series, labels: pd.Index, continuous: bool) -> None:
+def _refuse_unclear(column: pd.Series, labels: pd.Index, rows: float, continuous: bool) -> None:
     name = column.name
     if is_text(column):
         words = pd.Index([plain_text(label) for label in labels])
@@ -165,9 +176,9 @@ def _refuse_unclear(column: pd.Series, labels: pd.Index, continuous: bool) -> No
         return
     # Many values, or hardly any repeated: conditioning on one would match almost no other row.
     few, many = (4, 12) if (np.floor(values) != values).any() else (20, 100)
-    if len(labels) > many or len(labels) > max(few, len(column) / 2):
+    if len(labels) > many or len(labels) > max(few, rows / 4):
         raise ValueError(
             f"Column {show(name)} looks continuous: it has {len(labels):,} values in "
-            f"{len(column):,} rows. Bin it, for instance with pd.qcut, or use value='marginal'. If "
-            "its values are categories, say so with astype('category')."
+            f"{len(column):,} rows. Bin it, for instance with pd.qcut: only marginal values "
+            "take it as it is. If its values are categories, say so with astype('category')."
         )

@@ -46,7 +46,9 @@ def sample_valid_marginal(
     if len(rows) * whole_number("size", size) * len(draw) > MAX_DRAWN:
         raise ValueError(f"The draws would pass the limit of {MAX_DRAWN:,} values.")
     # The rows' own values of the drawn features play no part.
-    probes = background.iloc[np.zeros(len(rows), int)].set_axis(rows.index)
+    probes = background.iloc[
+        np.full(len(rows), background[draw].notna().all(axis=1).argmax())
+    ].set_axis(rows.index)
     probes[known] = rows[find_columns(rows, known)]
     groups = {"draw": draw, "known": known} if known else {"draw": draw}
     table = encode(probes, background, weights, groups, continuous=False)

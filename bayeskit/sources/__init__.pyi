@@ -3,8 +3,13 @@ from .comparison import bayes_factor as bayes_factor
 from .comparison import compare_all as compare_all
 from .estimation import estimate_prior as estimate_prior
 from .fitting import fit as fit
+from .learning import learn as learn
 from .model import dirichlet_model as dirichlet_model
 from .model import observe_compositions as observe_compositions
+from .normal.estimation import estimate_normal_prior as estimate_normal_prior
+from .normal.model import normal_model as normal_model
+from .normal.parameters import NormalPrior as NormalPrior
+from .normal.simulation import simulate_normal as simulate_normal
 from .parameters import DirichletPrior as DirichletPrior
 from .parameters import Gamma as Gamma
 from .plots import plot_simplex as plot_simplex
@@ -15,3 +20,9 @@ from .simulation import simulate_alpha as simulate_alpha
 from .splitting import Split as Split
 from .splitting import split as split
 from .studies import study as study
+from .system import System as System
+from .system import load as load
+from .validation import validate as validate
+from .validation_plots import plot_calibration as plot_calibration
+from .validation_plots import plot_cross_entropy as plot_cross_entropy
+from .validation_plots import plot_tippett as plot_tippett

@@ -1,17 +1,13 @@
 """Bayes factors for one common source against two."""
 
-import math
 from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
 
-from ..inference.priors import Gamma
 from ..inputs.tables import listing
-from .data import SOURCE, Compositions, Items, close, read_items, read_limits
-from .evidence import log_bayes_factors
-from .likelihood import Totals
-from .parameters import DirichletPrior, alpha_for, check_prior
+from .data import SOURCE, Items, read_items
+from .scoring import check_any_prior, method_name, prepare, score
 
 MAX_PAIRS = 25_000_000
 
@@ -22,6 +18,17 @@ class BayesFactor(NamedTuple):
     log10: float
     error: float
     method: str
+
+
+class CalibratedBayesFactor(BayesFactor):
+    """A `BayesFactor` from a learned system, with its value before bounds and calibration."""
+
+    unbounded_log10: float
+    raw_log10: float
+
+    def __repr__(self) -> str:
+        more = "".join(f", {name}={value!r}" for name, value in vars(self).items())
+        return f"{super().__repr__()[:-1]}{more})"
 
 
 def bayes_factor(
@@ -38,15 +45,17 @@ def bayes_factor(
     ----------
     reference, questioned
         A row for each item and a column for each part, matched by name. Each set comes from one
-        source. Rows are closed to 1, so proportions, percentages and amounts are all alike.
+        source. Compositions are closed to 1, so proportions and percentages are alike.
     prior
-        A `DirichletPrior`.
+        A result of `learn`, which adds ``unbounded_log10`` and ``raw_log10`` to the result; or a
+        `DirichletPrior` or `NormalPrior`.
     detection_limit
         In the data's units: one number, one for each part, or a dict by part. Values at or below
         it are censored. Zeros need it.
 
     Examples
     --------
+    >>> from bayeskit.sources import DirichletPrior
     >>> prior = DirichletPrior([4, 2, 3], concentration=200)
     >>> round(bayes_factor([[52, 18, 30], [50, 21, 29]], [[49, 20, 31]], prior).log10, 1)
     1.2
@@ -60,7 +69,12 @@ def bayes_factor(
                 "source by source."
             )
     found = _compare(*sides, prior, detection_limit)
-    return BayesFactor(found["log10"].item(), found["error"].item(), method_name(prior))
+    values = {name: x.item() for name, x in found.items()}
+    kind = CalibratedBayesFactor if "raw_log10" in values else BayesFactor
+    result = kind(values.pop("log10"), values.pop("error"), method_name(prior))
+    for name, value in values.items():
+        setattr(result, name, value)
+    return result
 
 
 def compare_all(
@@ -96,26 +110,23 @@ def compare_all(
     )
 
 
-def method_name(prior: DirichletPrior) -> str:
-    unknown = isinstance(prior.concentration, Gamma)
-    return "convolution" + (", and quadrature over the concentration" if unknown else "")
-
-
 def _read_sides(reference: Any, questioned: Any, prior: Any, source: Any) -> tuple[Items, Items]:
-    first = read_items("reference", reference, source, check_prior(prior).parts, owner="the prior")
+    first = read_items(
+        "reference", reference, source, check_any_prior(prior).parts, owner="the prior"
+    )
     return first, read_items("questioned", questioned, source, first.parts, owner="reference")
 
 
 def _compare(
     first: Items, second: Items, prior: Any, detection_limit: Any
 ) -> dict[str, np.ndarray]:
-    limits, shape = (
-        read_limits(detection_limit, first.parts),
+    shape, sides = (
         (len(first.sources), len(second.sources)),
+        {"reference": first, "questioned": second},
     )
-    sides = close("reference", first, limits), close("questioned", second, limits)
-    data = Compositions(*map(np.vstack, zip(*sides, strict=True)))
-    totals = Totals.of(data, np.append(first.codes, second.codes + shape[0]))
+    prepared = np.concatenate([prepare(*side, prior, detection_limit) for side in sides.items()])
     pairs = np.indices(shape).reshape(2, -1).T + np.array([0, shape[0]])
-    found = log_bayes_factors(totals, alpha_for(prior, first.parts), prior.concentration, pairs)
-    return dict(zip(("log10", "error"), found.reshape(2, *shape) / math.log(10), strict=True))
+    found = score(
+        prior, first.parts, prepared, np.append(first.codes, second.codes + shape[0]), pairs
+    )
+    return {name: values.reshape(shape) for name, values in found.items()}

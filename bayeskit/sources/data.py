@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from ..inference.labels import is_plain
+from ..inference.labels import as_coordinate
 from ..inputs.columns import first_row, line_up, numbers, show
 from ..inputs.tables import as_rows, find_column, find_columns, group_codes, listing, plain_text
 from ..inputs.variables import without_empty_rows
@@ -50,9 +50,7 @@ def read_sources(name: str, column: pd.Series) -> tuple[np.ndarray, pd.Index]:
     if (codes < 0).any():
         row = first_row(codes < 0, column.index)[1]
         raise ValueError(f"{row} of {name} has no {column.name}. Fill it in or drop the row.")
-    # Plain labels can be selected by, and saved, as a coordinate.
-    plain = pd.Index(sources.tolist(), name=sources.name, tupleize_cols=False)
-    if not is_plain(plain) and not (plain := plain.map(str)).is_unique:
+    if not (plain := pd.Index(as_coordinate(sources), name=sources.name)).is_unique:
         raise ValueError(f"{name} has sources that read the same as text: {listing(sources)}.")
     return codes, plain
 
@@ -144,19 +142,43 @@ def refuse_entries(name: str, items: Items, flagged: np.ndarray, fault: str) -> 
         raise ValueError(f"{row} of {name} has {found:g}, in {listing(parts)}. {fault}")
 
 
+def _refuse_below_zero(name: str, items: Items, limits: np.ndarray) -> None:
+    refuse_entries(name, items, items.values < 0, "Compositions and logs need positive values.")
+    refuse_entries(
+        name,
+        items,
+        (items.values == 0) & (limits == 0),
+        "A zero means below some limit: give it as detection_limit=, in the data's units, or "
+        "give 1e-300 if the zeros are underflow.",
+    )
+
+
+def with_non_detects(name: str, items: Items, limits: np.ndarray, *, positive: bool) -> np.ndarray:
+    """The values, with each at or below its limit put at 65% of it, the usual choice for logs."""
+    if positive:
+        _refuse_below_zero(name, items, limits)
+    return np.where(
+        (limits > 0) & (items.values <= limits * _ROUNDING), 0.65 * limits, items.values
+    )
+
+
+def refuse_counters(name: str, items: Items) -> None:
+    """A column that counts up within every source, such as a replicate's number."""
+    order = np.argsort(items.codes, kind="stable")
+    steps = np.diff(items.values[order], axis=0)[np.diff(items.codes[order]) == 0]
+    if (stray := np.flatnonzero(np.isin(steps, (0, 1)).all(axis=0) & steps.any(axis=0))).size:
+        raise ValueError(
+            f"In {name}, {show(items.parts[stray[0]])} counts the items rather than measures them. "
+            "Drop that column."
+        )
+
+
 def close(name: str, items: Items, limits: np.ndarray) -> Compositions:
     """Mark what is censored, and only then close the rows: closing lifts values over a limit."""
     values = items.values
     if values.shape[1] < 2:
         raise ValueError(f"A composition needs two parts or more; {name} has {values.shape[1]}.")
-    refuse_entries(name, items, values < 0, "The parts of a composition cannot be negative.")
-    refuse_entries(
-        name,
-        items,
-        (values == 0) & (limits == 0),
-        "A zero means below some limit: give it as detection_limit=, in the data's units, or "
-        "give 1e-300 if the zeros are underflow.",
-    )
+    _refuse_below_zero(name, items, limits)
     _refuse_identifiers(name, items)
     limits = np.maximum(limits, UNDERFLOW * np.maximum(values.sum(axis=1, keepdims=True), 1))
     censored = values <= limits * _ROUNDING

@@ -11,6 +11,9 @@ from ..inference.tree import build_tree, draws_dataset
 from ..inputs.options import Seed
 from .data import SOURCE
 from .direct import draw_directly
+from .normal import problem as normal
+from .normal.fitting import fit_normal
+from .normal.parameters import NormalPrior
 from .problem import pose
 from .storage import MODEL, data_groups, prior_record
 
@@ -36,6 +39,7 @@ def fit(
 
     Under a `Gamma` prior it also holds each source's ``concentration``. With
     ``DirichletPrior(None)`` it holds ``alpha``, which NUTS learns from all the sources together.
+    With a `NormalPrior` it holds ``theta`` and, under heavy tails, ``spread``.
     Items with no source column share one source. For the rest, see `bayes_factor`.
 
     Examples
@@ -45,10 +49,10 @@ def fit(
     >>> idata.posterior["theta"].mean(["chain", "draw"]).round(2).values.tolist()
     [[0.21, 0.79]]
     """
-    run, problem = (
-        plan_run(draws, chains, sampler, random_seed),
-        pose(items, prior, source, detection_limit),
-    )
+    run = plan_run(draws, chains, sampler, random_seed)
+    if isinstance(prior, NormalPrior):
+        return fit_normal(normal.pose(items, prior, source, detection_limit), run)
+    problem = pose(items, prior, source, detection_limit)
     check_draws(run, 2 * problem.totals.logs.size, "values of theta and its log")
     found, groups = None, {}
     if run.sampler == "auto" and problem.alpha is not None:

@@ -62,7 +62,7 @@ def check_prior(prior: Any) -> DirichletPrior:
     if not isinstance(prior, DirichletPrior):
         raise TypeError(
             f"prior must be a DirichletPrior, not {type(prior).__name__}. To get one from "
-            "background items, use estimate_prior."
+            "background items, use estimate_prior; a learned system keeps its own as .prior."
         )
     return prior
 

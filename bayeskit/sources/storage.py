@@ -7,6 +7,7 @@ import xarray as xr
 
 from ..inference.labels import store_index
 from ..inference.priors import Gamma, to_record
+from .data import Items
 from .problem import Problem
 
 MODEL = "sources.dirichlet"
@@ -26,15 +27,24 @@ def constants(problem: Problem) -> dict[str, Any]:
 
 
 def data_groups(problem: Problem) -> tuple[dict[str, xr.Dataset], dict[str, Any]]:
-    """The groups, and the coordinates that the posterior shares with them."""
-    items, item_labels = store_index(problem.items.labels, "item")
-    sources, source_labels = store_index(problem.items.sources, "source")
-    parts = {"part": np.array(list(map(str, problem.items.parts)), object)}
     values = {name: (CONSTANT_DIMS.get(name, ()), x) for name, x in constants(problem).items()}
-    observed = {"composition": (("item", "part"), problem.data.shares)}
+    return labelled_groups(
+        problem.items, problem.items.parts, "composition", problem.data.shares, values
+    )
+
+
+def labelled_groups(
+    read: Items, names: list[Any], variable: str, observed: np.ndarray, values: dict[str, Any]
+) -> tuple[dict[str, xr.Dataset], dict[str, Any]]:
+    """The data groups of any sources model, and the coordinates that its posterior shares."""
+    items, item_labels = store_index(read.labels, "item")
+    sources, parts = (
+        store_index(read.sources, "source")[0],
+        {"part": np.array(list(map(str, names)), object)},
+    )
     return {
-        "observed_data": xr.Dataset(observed, items | parts),
-        "constant_data": xr.Dataset(values | item_labels | source_labels, items | sources | parts),
+        "observed_data": xr.Dataset({variable: (("item", "part"), observed)}, items | parts),
+        "constant_data": xr.Dataset(values | item_labels, items | sources | parts),
     }, sources | parts
 
 

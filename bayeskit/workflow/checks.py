@@ -190,6 +190,16 @@ def _by_pymc(
         raise ValueError(
             f"The posterior lacks {listing(absent)}. Is this the model that was sampled?"
         )
+    stored = read_group(tree, "observed_data") if "observed_data" in tree else xr.Dataset()
+    for name, values in pm.backends.arviz.find_observations(model).items():
+        if (
+            name in stored
+            and stored[name].shape == values.shape
+            and not np.allclose(stored[name], values, equal_nan=True)
+        ):
+            raise ValueError(
+                f"The model's observed {name} differs from the fit's. Is it the right model?"
+            )
     added, options = {}, {"model": model, "progressbar": False, "extend_inferencedata": False}
     if wanted & {"prior", "prior_predictive"}:
         count = min(math.prod(tree["posterior"].sizes[dim] for dim in SAMPLE_DIMS), _PRIOR_DRAWS)

@@ -51,8 +51,8 @@ def loo(idata: xr.DataTree, *, var_name: str | None = None) -> ELPDDataLOO:
     if unreliable := int((shape > good).sum()):
         warn(
             f"LOO is unreliable for {unreliable:,} of {len(elpd):,} observations, whose Pareto k "
-            f"is above {good:.2f}: each sways the fit too much. Look at them in pareto_k, and "
-            "consider a model with heavier tails."
+            f"is above {good:.2f}: each sways the fit too much. Look at them in pareto_k: they "
+            "may be outliers, or all that some parameter rests on."
         )
     return ELPDDataLOO(
         elpd=float(elpd.sum()),

@@ -12,6 +12,7 @@ _MARKS = [
     ("positives", "tests", "replicates.checks"),
     ("y", "beta_prior_mean", "regression.checks"),
     ("composition", "item_source", "sources.checks"),
+    ("measurement", "within", "sources.normal.checks"),
 ]
 
 

@@ -37,8 +37,10 @@ def plot_recovery(idata: xr.DataTree, truth: Any, *, prob: float = 0.9, ax: Any 
         handles += ax.plot(true, mean.values.ravel(), "o", markersize=4)
         ax.vlines(true, low, high, color=handles[-1].get_color(), linewidth=1)
     ax.axline([np.mean(ax.get_xlim())] * 2, slope=1, color="0.7", linewidth=1, zorder=0)
-    ax.set(xlabel="true value", ylabel=f"posterior mean and {prob:.0%} interval")
-    text_legend(ax, handles, truth.keys())
+    ax.set(ylabel=f"posterior mean and {prob:.0%} interval")
+    ax.set_xlabel(f"true {name if len(handles) == 1 else 'value'}", parse_math=False)
+    if len(handles) > 1:
+        text_legend(ax, handles, truth.keys())
     return ax
 
 

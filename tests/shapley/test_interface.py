@@ -138,3 +138,18 @@ def test_sixteen_players_are_exact_and_thirty_need_sampling():
         shapley.explain(lambda x: x.x0, wide[:2], wide)
     sampled = shapley.explain(lambda x: x.x0, wide[:2], wide[:99], value="marginal", permutations=3)
     assert sampled["phi"][:, 0].values == pytest.approx(wide.x0[:2] - wide.x0[:99].mean())
+
+
+def test_predictions_are_matched_by_their_labels():
+    def by_town(rows):
+        return pd.concat([cheap(group) for _, group in rows.groupby("town")])
+
+    assert shapley.explain(by_town, ROWS, TRAIN).equals(shapley.explain(cheap, ROWS, TRAIN))
+
+
+def test_one_row_of_mixed_numbers_keeps_the_backgrounds_dtypes():
+    table = pd.DataFrame({"k": np.int8([0, 1, 2]), "z": np.float32([0.1, 0.7, 2])})
+    result = shapley.explain(
+        lambda x: np.array([1, 2, 6])[x.k], table.iloc[0], table, value="marginal"
+    )
+    assert result["phi"].values == pytest.approx(np.array([[-2, 0]]))

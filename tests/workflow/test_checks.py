@@ -13,7 +13,7 @@ from bayeskit import replicates as r
 from examples import EXAMPLES, factory, fitted
 
 pytestmark = pytest.mark.filterwarnings("ignore::FutureWarning", "ignore:.*Pareto", "ignore:Numba")
-MAIN = ["counted", "normal", "poisson", "dirichlet"]
+MAIN = ["counted", "normal", "poisson", "dirichlet", "two_level"]
 
 
 @pytest.mark.parametrize("name", MAIN)
@@ -29,7 +29,7 @@ def test_arviz_works(name):
     assert pit.shape == observed.shape
     assert 0.2 < pit.mean() < 0.8
     assert len(az.compare({"one": idata, "other": bk.loo(fitted(name, random_seed=2))})) == 2
-    first = {"var_names": ["theta"], "coords": {"source": ["Zoë"]}} if name == "dirichlet" else {}
+    first = {"var_names": ["theta"], "coords": {"source": ["Zoë"]}} if observed.ndim > 1 else {}
     plots = [az.plot_trace_dist, az.plot_rank, az.plot_forest, az.plot_pair]
     drawn = [plot(idata, **first) for plot in plots]
     check = az.plot_ppc_dist if observed.dtype.kind == "f" else az.plot_ppc_rootogram
@@ -50,7 +50,7 @@ def assert_same_means(first, second):
     assert (abs(first.mean("sample") - second.mean("sample")) <= Z * error + 1e-12).all()
 
 
-QUICK = ["pooled", "normal", "negative_binomial", "dirichlet"]
+QUICK = ["pooled", "normal", "negative_binomial", "dirichlet", "two_level"]
 
 
 @pytest.mark.parametrize(
@@ -135,7 +135,8 @@ def test_plots_show_the_fit():
     simulation = g.simulate(200, beta=[1, 2, 0], random_seed=1)
     data = simulation.data.rename(columns={"x1": "$x^{"}).assign(g=["_a", "$b^{$"] * 100)
     idata = g.fit("y ~ `$x^{` + g", data, random_seed=1)
-    ax = g.plot_fit(idata, data, "$x^{", by="g")
+    ax = g.plot_fit(idata, data.sort_values("y"), "$x^{", by="g")
+    assert np.corrcoef(*ax.lines[0].get_data())[0, 1] > 0.9
     ax.figure.canvas.draw()
     assert ax.lines[1].get_ydata() == pytest.approx(1 + 2 * ax.lines[1].get_xdata(), abs=0.2)
     ax = bk.plot_recovery(g.fit_matrix(*simulation[:2], random_seed=1), simulation.beta[::-1])

@@ -2,7 +2,7 @@ import json
 
 import pytest
 import xarray as xr
-from saved_fits import FITS, FOLDER, answers
+from saved_fits import FITS, FOLDER, answers, casework_items
 
 import bayeskit as bk
 from examples import EXAMPLES, fitted
@@ -15,6 +15,12 @@ def test_fits_saved_earlier_give_the_same_answers(path):
     found, then = answers(xr.load_datatree(path)), json.loads(path.with_suffix(".json").read_text())
     for name, values in then.items():
         assert found[name] == pytest.approx(values), name
+
+
+@pytest.mark.parametrize("path", sorted(FOLDER.glob("*.cdf")), ids=lambda path: path.stem)
+def test_systems_saved_earlier_give_the_same_ratios(path):
+    found = bk.sources.compare_all(casework_items()[:8], casework_items(), bk.sources.load(path))
+    assert abs(found["log10"] - json.loads(path.with_suffix(".json").read_text())).max() < 1e-4
 
 
 @pytest.mark.parametrize("name", FITS)
