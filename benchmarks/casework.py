@@ -61,9 +61,7 @@ def compare(name, swap):
         s.validate(results, value=x, resamples=1).value.cllr
         for x in ("raw_log10", "unbounded_log10", "log10")
     ]
-    print(
-        f"{name}, {'other split' if swap else 'main split'}: {system.chosen}, bounds {system.bounds}"
-    )
+    print(f"{name}, {'other' if swap else 'main'} split: {system.chosen}, bounds {system.bounds}")
     print(f"  bayeskit raw, calibrated, bounded: {np.round(ours, 4)}, learned in {learning:.2f} s")
     if name == "nfi" and swap:
         return

@@ -47,7 +47,25 @@ def two_level(**options):
     )
 
 
+def raters(**options):
+    rates = r.RaterRates(
+        0.4,
+        dict(zip(["Zoë", "$b", "c", "d"], [0.05, 0.1, 0.2, 0.1], strict=True)),
+        [0.6, 0.1, 0.2, 0.2],
+    )
+    table = r.simulate_raters(rates, 40, rated=0.9, random_seed=1).set_axis(LABELS)
+    truth = table.pop("truth")[:5].reindex(LABELS)
+    return r.fit_raters, r.rater_model, (table,), {"truth": truth, **options}
+
+
+def dependent():
+    data = r.simulate(30, r.DependentRates(0.4, 0.1, 0.2, 0.1, 0.1), individuals=100, random_seed=1)
+    return r.fit, r.pooled_model, (data.tests, data.positives), {"dependent": True}
+
+
 EXAMPLES = {
+    "raters": raters,
+    "dependent": dependent,
     "two_level": lambda: two_level(nu=6),
     "two_level_plain": lambda: two_level(scale="log"),
     "two_level_independent": lambda: two_level(nu=[5, 9], independent=True),

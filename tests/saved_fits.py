@@ -36,6 +36,8 @@ def small(name):
 FITS = {
     "pooled": small("pooled"),
     "counted": small("counted"),
+    "raters": small("raters"),
+    "dependent": small("dependent"),
     "regression": by_formula,
     "two_level": small("two_level"),
     "dirichlet": small("dirichlet_censored"),

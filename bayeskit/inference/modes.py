@@ -71,7 +71,9 @@ def _stencil(size: int) -> tuple[np.ndarray, np.ndarray]:
     squares = (offsets[:, :, None] * offsets[:, None, :]).reshape(len(offsets), -1)
     slopes = np.zeros((len(offsets), size))
     slopes[:size], slopes[len(half) : len(half) + size] = eye / 2, -eye / 2
-    return np.vstack([np.zeros(size), offsets]), np.hstack([slopes, np.linalg.pinv(squares / 2).T])
+    return np.vstack([np.zeros(size), offsets]), np.hstack(
+        [slopes, np.linalg.pinv(squares / 2, rtol=1e-9).T]
+    )
 
 
 def _newton_step(

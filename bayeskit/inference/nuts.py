@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 _TUNE = 1000
 _TARGET_ACCEPT = 0.9
+_PERSISTENT_THINNING = 4
 
 
 class _NoStartError(ValueError):
@@ -108,29 +109,64 @@ def compile_model(model: "pm.Model") -> Any:
 
 
 def refit(
-    compiled: Any, data: dict[str, Any], run: Run, *, start: np.ndarray | None = None
+    compiled: Any,
+    data: dict[str, Any],
+    run: Run,
+    *,
+    start: np.ndarray | None = None,
+    persist: bool = False,
+    adaptation: str = "diag",
 ) -> dict[str, xr.Dataset]:
     """The posterior and sample_stats groups of a compiled model on new data.
 
     Chains begin around `start`, in the sampler's coordinates. Without it they begin where they
-    would for the data that was compiled.
+    would for the data that was compiled. With `persist`, chains that mix slowly are run again,
+    longer and with smaller steps, and thinned.
     """
     if start is not None:
         compiled = dataclasses.replace(
             compiled,
             initial_point_func=lambda seed: (
-                start + np.random.default_rng(seed).uniform(-1, 1, len(start))
+                start + np.random.default_rng(seed).uniform(-0.3, 0.3, len(start))
             ),
         )
     # Compilation drops the data that the log-density does not use.
     used = {variable.name for variable in compiled.shared_var_keys}
     data = {name: value for name, value in data.items() if name in used}
-    tree = _run_nutpie(compiled.with_data(**data), run, _TUNE, _TARGET_ACCEPT, progressbar=True)
-    return {name: tree[name].to_dataset().drop_attrs() for name in ("posterior", "sample_stats")}
+    compiled = compiled.with_data(**data)
+
+    def sampled(thinning: int, target_accept: float) -> dict[str, xr.Dataset]:
+        tree = _run_nutpie(
+            compiled,
+            run._replace(draws=run.draws * thinning),
+            _TUNE,
+            target_accept,
+            True,
+            adaptation,
+        )
+        groups = {x: tree[x].to_dataset().drop_attrs() for x in ("posterior", "sample_stats")}
+        # A divergence in a step that is thinned away still counts.
+        diverged = groups["sample_stats"]["diverging"].values.reshape(run.chains, run.draws, -1)
+        kept = {
+            name: x.thin(draw=thinning).assign_coords(draw=range(run.draws))
+            for name, x in groups.items()
+        }
+        kept["sample_stats"]["diverging"] = ("chain", "draw"), diverged.any(axis=2)
+        return kept
+
+    groups = sampled(1, _TARGET_ACCEPT)
+    if persist and run.draws >= 500 and convergence_problems(groups):
+        return sampled(_PERSISTENT_THINNING, 0.97)
+    return groups
 
 
 def _run_nutpie(
-    compiled: Any, run: Run, tune: int, target_accept: float, progressbar: bool
+    compiled: Any,
+    run: Run,
+    tune: int,
+    target_accept: float,
+    progressbar: bool,
+    adaptation: str = "diag",
 ) -> xr.DataTree:
     import nutpie
 
@@ -142,6 +178,7 @@ def _run_nutpie(
             chains=run.chains,
             seed=run.seed,
             target_accept=target_accept,
+            adaptation=adaptation,
             save_warmup=False,
             progress_bar=False,
             progress_callback=lambda chains: bar.update(
@@ -167,10 +204,10 @@ def _run_nutpie(
     return tree
 
 
-def warn_unless_converged(groups: dict[str, xr.Dataset], *, advice: str) -> None:
+def convergence_problems(groups: dict[str, xr.Dataset]) -> list[str]:
     import arviz_stats
 
-    posterior, statistics = groups["posterior"], groups["sample_stats"]
+    posterior, statistics = groups["posterior"], groups.get("sample_stats", xr.Dataset())
     problems = []
     if "diverging" in statistics and (count := int(statistics["diverging"].sum())):
         problems.append(f"{count:,} of its steps diverged")
@@ -183,7 +220,11 @@ def warn_unless_converged(groups: dict[str, xr.Dataset], *, advice: str) -> None
             ess, name = min((float(x.min()), n) for n, x in arviz_stats.ess(posterior).items())
             if ess < 100 * posterior.sizes["chain"]:
                 problems.append(f"its draws of {name} are worth only {ess:.0f} independent ones")
-    if problems:
+    return problems
+
+
+def warn_unless_converged(groups: dict[str, xr.Dataset], *, advice: str) -> None:
+    if problems := convergence_problems(groups):
         warn(
             f"This fit has not converged, so do not rely on it: {'; '.join(problems)}. {advice}",
             ConvergenceWarning,

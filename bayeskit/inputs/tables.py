@@ -1,7 +1,7 @@
 """Whole tables, their column names, and columns that say which rows belong together."""
 
 import unicodedata
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -120,3 +120,18 @@ def _refuse_case_twins(name: Hashable, labels: pd.Index, remedy: str) -> None:
             f"Column {show(name)} has labels that differ only in letter case: {listing(twins)}. "
             f"Spell them alike if they are the same, or {remedy} if they are not."
         )
+
+
+def distinct(columns: Iterable[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    """For columns of codes: a position of each distinct row, and each row's place among those."""
+    places: Any = np.zeros((), np.int64)
+    for column in columns:
+        places = pd.factorize(places * (int(column.max(initial=0)) + 1) + column)[0]
+    return representatives(places), places
+
+
+def representatives(places: np.ndarray) -> np.ndarray:
+    """For each of 0, 1, 2, ... one position at which it occurs."""
+    positions = np.empty(places.max(initial=-1) + 1, np.intp)
+    positions[places] = np.arange(len(places))
+    return positions

@@ -1,4 +1,5 @@
 from .adequacy import expected_counts as expected_counts
+from .adequacy import goodness_of_fit as goodness_of_fit
 from .decisions import Costs as Costs
 from .decisions import classify as classify
 from .decisions import confusion_table as confusion_table
@@ -6,12 +7,21 @@ from .fitting import fit as fit
 from .fitting import fit_map as fit_map
 from .model import observe_positives as observe_positives
 from .model import pooled_model as pooled_model
+from .parameters import DependentRates as DependentRates
 from .parameters import Prior as Prior
+from .parameters import RaterRates as RaterRates
 from .parameters import Rates as Rates
+from .planning import plan as plan
+from .planning import replicates_needed as replicates_needed
+from .planning import retest_gain as retest_gain
 from .plots import plot_counts as plot_counts
 from .plots import plot_scores as plot_scores
 from .prediction import bayesian_score as bayesian_score
+from .prediction import predict_rater_score as predict_rater_score
 from .prediction import predict_score as predict_score
+from .rater_fitting import fit_raters as fit_raters
+from .rater_fitting import fit_raters_map as fit_raters_map
+from .rater_graph import rater_model as rater_model
 from .risk import cross_validated_risk as cross_validated_risk
 from .scores import average_score as average_score
 from .scores import likelihood_score as likelihood_score
@@ -19,6 +29,7 @@ from .scores import map_score as map_score
 from .scores import median_score as median_score
 from .scores import prevalence_estimate as prevalence_estimate
 from .simulation import simulate as simulate
+from .simulation import simulate_raters as simulate_raters
 from .summaries import prevalence_table as prevalence_table
 from .summaries import score_table as score_table
 from .tallying import tally as tally

@@ -1,15 +1,55 @@
-"""Observed against expected counts."""
+"""Observed against expected counts, and whether their gap is more than chance."""
+
+from collections.abc import Callable
+from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
 from ..inference.blocks import blocks
-from ..inference.checking import flat_draws
-from ..inference.tree import read_group
 from ..inputs.options import Seed, number, seed_number
-from .checks import checks
-from .storage import stored_rows
+from .data import UNKNOWN, Cells
+from .fitted import read_fit
+from .ratings import Patterns
+from .simulation import new_results
+
+_REPLICATES, _MOST_INDIVIDUALS, _BUDGET = 500, 100_000, 50_000_000
+_MOST_TESTS, _MOST_RATERS = 20, 8
+_LEVEL = 0.02
+
+
+class Adequacy(NamedTuple):
+    """`p_value` is the share of data sets drawn from the fit that stray as far as the real one."""
+
+    fits: bool
+    p_value: float
+    advice: str
+
+
+def goodness_of_fit(idata: xr.DataTree, *, random_seed: Seed = 0) -> Adequacy:
+    """A posterior predictive check of `expected_counts`, by the Freeman-Tukey discrepancy.
+
+    The model `fits` unless the p-value is below 0.02. Data from the model itself rarely fails.
+
+    Examples
+    --------
+    >>> from bayeskit.replicates import fit
+    >>> goodness_of_fit(fit(6, range(7), counts=[300, 90, 70, 60, 70, 90, 200])).fits
+    False
+    """
+    counts = _counts(idata, random_seed)[1]
+    discrepancy = ((counts**0.5 - counts[1:].mean(axis=0) ** 0.5) ** 2).sum(axis=1)
+    p_value = float((discrepancy >= discrepancy[0]).mean())
+    if p_value >= _LEVEL:
+        return Adequacy(True, p_value, "The counts are as the model expects.")
+    advice = "Some individuals may be harder to test than others: fit again with dependent=True."
+    if any("correlation" in str(name) for name in idata["posterior"]):
+        advice = "Even dependent errors do not explain them: there may be more than two states."
+    return Adequacy(
+        False, p_value, f"The counts depart from the model, so its intervals may mislead. {advice}"
+    )
 
 
 def expected_counts(
@@ -18,32 +58,68 @@ def expected_counts(
     """For each result, how many individuals had it, and how many the fit expects.
 
     The columns are ``observed``, ``expected``, and the predictive interval ``lower`` to ``upper``.
+    A result is a pattern if up to eight raters each rated everyone once. Otherwise it is the
+    positives in so many tests or, past 20 tests, their share. Above 100,000 individuals, a random
+    100,000 are counted.
     """
-    tail, rows, found = (
+    tail, (labels, counts) = (
         (1 - number("prob", prob, 0, 1, strict=True)) / 2,
-        stored_rows(idata),
-        checks(idata),
+        _counts(idata, random_seed),
     )
-    tests = np.repeat(rows.tests, (rows.tests > 0) * (1 if rows.counts is None else rows.counts))
-    draws, rng = (
-        flat_draws(read_group(idata, "posterior")),
-        np.random.default_rng(seed_number(random_seed)),
-    )
-    sizes, group = np.unique(tests, return_inverse=True)
-    starts = np.cumsum(sizes + 1) - sizes - 1
-    labels = [f"{k}/{size}" for size in sizes for k in range(size + 1)]
-    kept = {name: x[:: max(1, len(x) // 500)] for name, x in draws.items()}
-    counts = [
-        np.bincount(starts[group] + new, minlength=len(labels))
-        for block in blocks(len(kept["prevalence"]), len(tests))
-        for new in found.generate(rng, {name: x[block] for name, x in kept.items()})
-    ]
-    lower, upper = np.quantile(counts, [tail, 1 - tail], axis=0)
-    observed = np.bincount(starts[group] + found.observed.values, minlength=len(labels))
+    lower, upper = np.quantile(counts[1:], [tail, 1 - tail], axis=0)
     table = {
-        "observed": observed,
-        "expected": np.mean(counts, axis=0),
+        "observed": counts[0],
+        "expected": counts[1:].mean(axis=0),
         "lower": lower,
         "upper": upper,
     }
-    return pd.DataFrame(table, pd.Index(labels, name="positives/tests"))
+    return pd.DataFrame(table, labels)
+
+
+def _counts(idata: xr.DataTree, random_seed: Seed) -> tuple[pd.Index, np.ndarray]:
+    """The results' labels, and their counts in the real data and then in each replicate."""
+    fit, rng = read_fit(idata), np.random.default_rng([seed_number(random_seed), 3])
+    ends = np.cumsum((fit.rows.tests > 0) * fit.rows.counts.astype(np.int64))
+    chosen = rng.choice(ends[-1], min(ends[-1], _MOST_INDIVIDUALS), replace=False)
+    rows = fit.rows.subset(own := np.searchsorted(ends, chosen, "right"))
+    # Whose state is known may depend on their results, so replicates draw all states afresh.
+    rows, rates = rows._replace(truth=np.full(len(own), UNKNOWN)), fit.rates_for(own)
+    observed = rows.slot_positives if isinstance(rows, Patterns) else rows.positives
+    labels, code = _coding(rows)
+    kept = np.linspace(
+        0, rates.shape[-1] - 1, np.clip(_BUDGET // observed.size, 100, _REPLICATES), dtype=int
+    )
+    codes = (
+        code(results)
+        for block in blocks(len(kept), observed.size)
+        for results in new_results(rng, rows, rates[..., kept[block]])
+    )
+    return labels, np.array(
+        [np.bincount(x, minlength=len(labels)) for x in chain([code(observed)], codes)]
+    )
+
+
+def _coding(rows: Cells | Patterns) -> tuple[pd.Index, Callable[[np.ndarray], np.ndarray]]:
+    """Labels for the results, and a function from individuals' positives to their result."""
+    tests = rows.tests
+    if (
+        isinstance(rows, Patterns)
+        and (width := len(rows.raters)) <= _MOST_RATERS
+        and (tests == width).all()
+        and (rows.slot_tests == 1).all()
+    ):
+        labels = [f"{code:0{width}b}" for code in range(2**width)]
+        return pd.Index(labels, name="pattern"), lambda x: x @ 2 ** np.arange(width)[::-1]
+
+    def total(positives: np.ndarray) -> np.ndarray:
+        return positives.reshape(len(tests), -1).sum(axis=1)
+
+    if tests.max() > _MOST_TESTS:
+        labels = [f"{5 * k}%" for k in range(21)]
+        return pd.Index(labels, name="share positive"), lambda x: np.rint(
+            20 * total(x) / tests
+        ).astype(int)
+    sizes, group = np.unique(tests, return_inverse=True)
+    starts = (np.cumsum(sizes + 1) - sizes - 1)[group]
+    labels = [f"{k}/{size}" for size in sizes for k in range(size + 1)]
+    return pd.Index(labels, name="positives/tests"), lambda x: starts + total(x)

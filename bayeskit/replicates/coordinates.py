@@ -85,3 +85,17 @@ def _moments_from_rates(rates: np.ndarray) -> np.ndarray:
 
 LOG_ODDS = Coordinates(_log_odds_to_logs, lambda rates: _logit(rates / UPPER))
 MOMENTS = Coordinates(_moments_to_logs, _moments_from_rates)
+
+
+def with_log_odds_after(system: Coordinates) -> Coordinates:
+    """For dependent errors: `system` for the three rates, then the correlations' log-odds."""
+
+    def to_logs(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        logs, log_jacobian = system.to_logs(points[:3])
+        more = -np.logaddexp(0, np.stack([-points[3:], points[3:]], axis=1))
+        return np.vstack([logs, more]), log_jacobian + more.sum(axis=(0, 1))
+
+    def from_rates(rates: np.ndarray) -> np.ndarray:
+        return np.vstack([system.from_rates(rates[:3]), np.log(rates[3:] / (1 - rates[3:]))])
+
+    return system._replace(to_logs=to_logs, from_rates=from_rates)

@@ -82,8 +82,14 @@ def count_cells(rows: Rows) -> Cells:
     return cells.subset(cells.counts > 0)
 
 
-def warn_if_unidentified(cells: Cells) -> None:
-    if cells.tests.max() < 3 and not cells.tests[cells.truth != UNKNOWN].any():
+def warn_if_unidentified(cells: Cells, dependent: bool = False) -> None:
+    if dependent and cells.tests.max() < 5 and not (cells.tests[cells.truth != UNKNOWN] > 1).any():
+        warn(
+            "With dependent errors, the data identifies the rates only if some individuals have "
+            "five or more tests, or a known state. Here the result leans on the prior.",
+            IdentifiabilityWarning,
+        )
+    elif cells.tests.max() < 3 and not cells.tests[cells.truth != UNKNOWN].any():
         warn(
             "No one has three or more tests and no tested individual's state is known, so the data "
             "cannot identify the prevalence and both error rates: the result leans on the prior, "

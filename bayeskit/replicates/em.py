@@ -1,50 +1,69 @@
 """The MAP estimate: EM from many starts finds the basins, and Newton's method their tops."""
 
 import itertools
+from typing import Any
 
 import numpy as np
 
 from ..inference.modes import find_modes
 from .data import UNKNOWN, Cells
 from .likelihood import Likelihood, log_rates
-from .parameters import Rates
+from .parameters import rates_kind
 
 UPPER = np.array([[1.0], [0.5], [0.5]])
 _CORNERS = np.array(list(itertools.product((0.03, 0.97), (0.05, 0.45), (0.05, 0.45)))).T
 
 
-def maximise(cells: Cells, shapes: np.ndarray) -> Rates:
-    """The global maximum of the likelihood times the error rates' priors."""
-    likelihood = Likelihood(cells)
-    powers = np.maximum(shapes, 1) - 1
-    powers[0] = 0
+def upper_bounds(size: int) -> np.ndarray:
+    return np.vstack([UPPER, np.ones((size - 3, 1))])
 
-    def objective(rates: np.ndarray) -> np.ndarray:
-        logs = log_rates(rates)
-        return likelihood.total(logs) + powers.ravel() @ logs.reshape(6, -1)
+
+def powers_of(shapes: np.ndarray, errors: int = 2) -> np.ndarray:
+    """The exponents of the prior that a MAP estimate heeds: the error rates' alone."""
+    powers = np.zeros_like(shapes)
+    powers[1 : 1 + errors] = np.maximum(shapes[1 : 1 + errors], 1) - 1
+    return powers
+
+
+def objective(likelihood: Likelihood, powers: np.ndarray, rates: np.ndarray) -> np.ndarray:
+    logs = log_rates(rates)
+    return likelihood.total(logs) + powers.ravel() @ logs.reshape(powers.size, -1)
+
+
+def with_correlations(starts: np.ndarray) -> np.ndarray:
+    """Starts for dependent errors, from those for independent ones."""
+    starts = starts[:, np.unique(starts.round(2), axis=1, return_index=True)[1]]
+    pairs = np.array([[0.03, 0.3, 0.03, 0.3], [0.03, 0.03, 0.3, 0.3]])
+    return np.vstack([np.tile(starts, 4), np.repeat(pairs, starts.shape[1], axis=1)])
+
+
+def maximise(cells: Cells, shapes: np.ndarray) -> Any:
+    """The global maximum of the likelihood times the error rates' priors."""
+    likelihood, powers, upper = Likelihood(cells), powers_of(shapes), upper_bounds(len(shapes))
 
     # In these angles a maximum on a bound is an ordinary smooth peak. EM alone would crawl
     # towards it, or along a ridge, for millions of steps.
     def from_angles(angles: np.ndarray) -> np.ndarray:
-        return UPPER * np.sin(angles) ** 2
+        return upper * np.sin(angles) ** 2
 
     # Pseudo-counts keep starts off the bounds, but some maxima are reached only from beside one.
     starts = np.hstack(
         [
-            explore(cells, likelihood, powers + 0.5, cuts=24, steps=10),
-            explore(cells, likelihood, powers + 1e-4, cuts=24, steps=1),
+            explore(cells, likelihood, powers[:3] + 0.5, cuts=24, steps=10),
+            explore(cells, likelihood, powers[:3] + 1e-4, cuts=24, steps=1),
         ]
     )
     modes = find_modes(
-        lambda angles: objective(from_angles(angles)),
-        np.arcsin(np.sqrt(starts / UPPER)),
+        lambda angles: objective(likelihood, powers, from_angles(angles)),
+        np.arcsin(np.sqrt((starts if len(shapes) == 3 else with_correlations(starts)) / upper)),
         reach=0.5,
         tolerance=1e-13,
         steps=2000,
     )
-    best = _em_step(likelihood, from_angles(modes.points[:1].T), powers)
-    best = np.where(best < 1e-14, 0, np.where(best > UPPER - 1e-14, UPPER, best))
-    return Rates(*best[:, 0].tolist())
+    best = from_angles(modes.points[:1].T)
+    best = _em_step(likelihood, best, powers) if len(shapes) == 3 else best
+    best = np.where(best < 1e-14, 0, np.where(best > upper - 1e-14, upper, best))
+    return rates_kind(len(best))(*best[:, 0].tolist())
 
 
 def explore(

@@ -14,7 +14,7 @@ from ..inputs.options import Seed
 from .data import Cells, count_cells, read_rows, warn_if_unidentified
 from .direct import draw_directly
 from .em import maximise
-from .parameters import DEFAULT_PRIOR, Prior, Rates, prior_shapes
+from .parameters import DEFAULT_PRIOR, Prior, Rates, prior_shapes, rates_kind
 from .storage import MODEL, data_groups, prior_data
 
 
@@ -25,6 +25,7 @@ def fit(
     counts: Any = None,
     prior: Prior = DEFAULT_PRIOR,
     *,
+    dependent: bool = False,
     draws: int = 1000,
     chains: int = 4,
     sampler: str = "auto",
@@ -32,7 +33,7 @@ def fit(
 ) -> xr.DataTree:
     """The posterior of the prevalence and the test's two error rates.
 
-    Tests are taken to be alike, and to err independently given the true state.
+    Tests are taken to be alike and, unless `dependent`, to err independently given the true state.
 
     Parameters
     ----------
@@ -43,6 +44,9 @@ def fit(
         True states where they are known (0/1, yes/no and so on), blank elsewhere.
     counts
         How many individuals each row stands for.
+    dependent
+        Individuals differ in how hard they are to test, so positives are beta-binomial. It adds
+        ``false_positive_correlation`` and ``false_negative_correlation``.
     sampler
         ``"auto"`` draws in NumPy, checks the draws, and goes over to NUTS if they fail.
         ``"nuts"`` always uses NUTS on `pooled_model`. ``attrs["sampler"]`` says which ran.
@@ -58,10 +62,10 @@ def fit(
     >>> round(float(idata.posterior["prevalence"].mean()), 2)
     0.36
     """
-    run, shapes = plan_run(draws, chains, sampler, random_seed), prior_shapes(prior)
+    run, shapes = plan_run(draws, chains, sampler, random_seed), prior_shapes(prior, dependent)
     rows = read_rows(tests, positives, truth, counts)
     cells = count_cells(rows)
-    warn_if_unidentified(cells)
+    warn_if_unidentified(cells, dependent)
     used, groups = sample_cells(cells, shapes, run)
     _warn_if_pressed_against_the_cut(groups["posterior"])
     groups |= data_groups(rows, shapes)
@@ -69,21 +73,28 @@ def fit(
 
 
 def fit_map(
-    tests: Any, positives: Any, truth: Any = None, counts: Any = None, prior: Prior = DEFAULT_PRIOR
-) -> Rates:
+    tests: Any,
+    positives: Any,
+    truth: Any = None,
+    counts: Any = None,
+    prior: Prior = DEFAULT_PRIOR,
+    *,
+    dependent: bool = False,
+) -> Any:
     """The rates that maximise the likelihood times the error rates' priors.
 
     It takes the same data as `fit`. The prevalence's prior plays no part, a Beta shape below 1
-    counts as 1 since it has no mode, and neither error rate exceeds 1/2.
+    counts as 1 since it has no mode, and neither error rate exceeds 1/2. It returns
+    `Rates`, or `DependentRates` if `dependent`.
 
     Examples
     --------
     >>> round(fit_map(3, [0, 1, 2, 3], counts=[500, 150, 130, 220]).prevalence, 2)
     0.36
     """
-    shapes = prior_shapes(prior)
+    shapes = prior_shapes(prior, dependent)
     cells = count_cells(read_rows(tests, positives, truth, counts))
-    warn_if_unidentified(cells)
+    warn_if_unidentified(cells, dependent)
     return maximise(cells, shapes)
 
 
@@ -101,21 +112,22 @@ def _warn_if_pressed_against_the_cut(posterior: xr.Dataset) -> None:
 
 def sample_cells(cells: Cells, shapes: np.ndarray, run: Run) -> tuple[str, dict[str, xr.Dataset]]:
     """Which sampler ran, and the groups that it made."""
+    names = rates_kind(len(shapes))._fields
     if run.sampler == "auto" and (rates := draw_directly(cells, shapes, run)) is not None:
-        return "direct", {"posterior": draws_dataset(dict(zip(Rates._fields, rates, strict=True)))}
+        return "direct", {"posterior": draws_dataset(dict(zip(names, rates, strict=True)))}
 
     from .model import compiled_pooled_model
 
     data = cells._asdict() | prior_data(shapes)
     data["observed_positives"] = data.pop("positives")
-    groups = refit(compiled_pooled_model(), data, run)
-    groups["posterior"] = groups["posterior"][list(Rates._fields)]
+    groups = refit(compiled_pooled_model(len(shapes) > 3), data, run, persist=len(shapes) > 3)
+    groups["posterior"] = groups["posterior"][list(names)]
     other = "sampler='auto'" if run.sampler == "nuts" else "a more informative prior"
     warn_unless_converged(groups, advice=f"Try more draws, or {other}.")
     return "nuts", groups
 
 
 def posterior_rates(cells: Cells, shapes: np.ndarray, seed: int) -> np.ndarray:
-    """Draws of shape (3, draws) under the default settings, for methods that refit."""
+    """Draws of shape (rates, draws) under the default settings, for methods that refit."""
     posterior = sample_cells(cells, shapes, plan_run(1000, 4, "auto", seed))[1]["posterior"]
-    return np.stack([posterior[name].to_numpy().ravel() for name in Rates._fields])
+    return np.stack([posterior[name].to_numpy().ravel() for name in posterior])

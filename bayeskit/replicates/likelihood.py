@@ -3,6 +3,8 @@
 Binomial coefficients are left out, since they depend on no parameter.
 """
 
+from typing import Any
+
 import numpy as np
 
 from ..inference.blocks import blocks
@@ -13,7 +15,7 @@ LOG_ZERO = -1e200
 
 
 def log_rates(rates: np.ndarray) -> np.ndarray:
-    """Rates of shape (3, ...) as (3, 2, ...): the log of each, and of its complement."""
+    """Rates of shape (rates, ...) as (rates, 2, ...): the log of each, and of its complement."""
     with np.errstate(divide="ignore"):
         return np.maximum(np.stack([np.log(rates), np.log1p(-rates)], axis=1), LOG_ZERO)
 
@@ -30,27 +32,60 @@ def event_counts(cells: Cells) -> np.ndarray:
     return events
 
 
+def excluded_states(truth: np.ndarray) -> np.ndarray | None:
+    excluded = np.stack([truth == 1, truth == 0])
+    return np.where(excluded, -np.inf, 0)[..., None] if excluded.any() else None
+
+
+def log_ways(cells: Any) -> np.ndarray:
+    """The binomial coefficients of cells or patterns."""
+    from scipy.special import betaln
+
+    tests, positives = (
+        getattr(cells, "slot_tests", cells.tests),
+        getattr(cells, "slot_positives", cells.positives),
+    )
+    ways = -np.log1p(tests) - betaln(positives + 1, tests - positives + 1)
+    return ways if ways.ndim == 1 else ways.sum(axis=1)
+
+
 class Likelihood:
-    """Evaluates cells at many parameter points, given as `logs` of shape (3, 2, points)."""
+    """Evaluates cells at many parameter points, given as `logs` of shape (rates, 2, points).
+
+    With the five `DependentRates`, each state's positives are beta-binomial.
+    """
 
     def __init__(self, cells: Cells) -> None:
-        self.counts = cells.counts
-        self.events = event_counts(cells).reshape(2, -1, 6)
-        excluded = np.stack([cells.truth == 1, cells.truth == 0])
-        self._excluded = np.where(excluded, -np.inf, 0)[..., None] if excluded.any() else None
+        self.counts, self._excluded = cells.counts, excluded_states(cells.truth)
+        self.events: Any = event_counts(cells).reshape(2, -1, 6)
 
     def log_joint(self, logs: np.ndarray) -> np.ndarray:
         """log P(state, results), of shape (state, cell, point).
 
-        `logs` may also have shape (3, 2, cells, points), for rates that differ between cells.
+        `logs` may also have shape (rates, 2, cells, points), for rates that differ between cells.
         """
-        if logs.ndim == 3:
-            joint = self.events @ logs.reshape(6, -1)
-        else:
-            joint = np.einsum("sce,ecp->scp", self.events, logs.reshape(6, *logs.shape[2:]))
+        joint = self.by_state(logs)
         if self._excluded is not None:
             joint += self._excluded
         return joint
+
+    def by_state(self, logs: np.ndarray) -> np.ndarray:
+        if len(logs) > 3:
+            return self._beta_binomial(logs if logs.ndim > 3 else logs[:, :, None])
+        if logs.ndim == 3:
+            return self.events @ logs.reshape(6, -1)
+        return np.einsum("sce,ecp->scp", self.events, logs.reshape(6, *logs.shape[2:]))
+
+    def _beta_binomial(self, logs: np.ndarray) -> np.ndarray:
+        from scipy.special import betaln
+
+        # A correlation of 1e-9 is none for any real data, and any less would lose precision.
+        log_total = np.clip(logs[3:, 1] - logs[3:, 0], -30, 20)
+        wrong, right = np.exp(np.maximum(logs[1:3].swapaxes(0, 1) + log_total, -690))
+        errors, others = np.stack([self.events[0, :, 2:4], self.events[1, :, 4:]]).transpose(
+            2, 0, 1
+        )[..., None]
+        return logs[0, ::-1] + betaln(wrong + errors, right + others) - betaln(wrong, right)
 
     def pointwise(self, logs: np.ndarray) -> np.ndarray:
         """log P(results, and the state if known) for one individual: shape (cell, point)."""

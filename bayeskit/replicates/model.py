@@ -10,14 +10,21 @@ import pytensor.tensor as pt
 from ..inference.labels import add_index_to_model
 from ..inference.nuts import compile_model
 from .data import UNKNOWN, Rows, count_cells, read_rows, warn_if_unidentified
-from .parameters import DEFAULT_PRIOR, Prior, Rates, prior_shapes
+from .parameters import DEFAULT_PRIOR, Prior, prior_shapes
+from .storage import prior_data
 
 # PyMC starts a truncated Beta(a, a) at 1/2, which must therefore lie just outside the cut.
 _BELOW_HALF = 0.5 - 1e-12
 
 
 def pooled_model(
-    tests: Any, positives: Any, truth: Any = None, counts: Any = None, prior: Prior = DEFAULT_PRIOR
+    tests: Any,
+    positives: Any,
+    truth: Any = None,
+    counts: Any = None,
+    prior: Prior = DEFAULT_PRIOR,
+    *,
+    dependent: bool = False,
 ) -> pm.Model:
     """The PyMC model of repeated tests that share one pair of error rates.
 
@@ -31,17 +38,18 @@ def pooled_model(
     ['prevalence', 'false_positive_rate', 'false_negative_rate']
     """
     rows = read_rows(tests, positives, truth, counts)
-    warn_if_unidentified(count_cells(rows))
+    warn_if_unidentified(count_cells(rows), dependent)
     with pm.Model() as model:
-        prevalence, false_positive, false_negative = (
-            pm.Data(f"{name}_prior", shapes, dims="beta_shape", coords={"beta_shape": ["a", "b"]})
-            for name, shapes in zip(Rates._fields, prior_shapes(prior), strict=True)
+        prevalence, false_positive, false_negative, *correlations = (
+            pm.Data(name, shapes, dims="beta_shape", coords={"beta_shape": ["a", "b"]})
+            for name, shapes in prior_data(prior_shapes(prior, dependent)).items()
         )
         _observe(
             rows,
             pm.Beta("prevalence", prevalence[0], prevalence[1]),
             _error_rate("false_positive_rate", false_positive),
             _error_rate("false_negative_rate", false_negative),
+            *(pm.Beta(x.name.removesuffix("_prior"), x[0], x[1]) for x in correlations),
         )
     return model
 
@@ -89,38 +97,44 @@ def _observe(rows: Rows, *rates: Any) -> pt.TensorVariable:
     )
 
 
+def unknown_states(truth: Any, prevalence: Any, size: Any) -> pt.TensorVariable:
+    return pm.Bernoulli.dist(pt.where(pt.eq(truth, UNKNOWN), prevalence, truth), size=size)
+
+
+def known_or_either(truth: Any, prevalence: Any, negative: Any, positive: Any) -> pt.TensorVariable:
+    """From the results' log-probability in each state, that of the results and any known state."""
+    negative, positive = pt.log1p(-prevalence) + negative, pt.log(prevalence) + positive
+    # Written around the larger term so that the gradient survives thousands of replicates.
+    either = pt.maximum(negative, positive) + pt.softplus(-pt.abs(positive - negative))
+    return pt.where(pt.eq(truth, UNKNOWN), either, pt.where(truth, positive, negative))
+
+
+def _errors(tests: Any, rate: Any, *correlation: Any, size: Any = None) -> pt.TensorVariable:
+    if not correlation:
+        return pm.Binomial.dist(tests, rate, size=size)
+    total = 1 / correlation[0] - 1
+    return pm.BetaBinomial.dist(n=tests, alpha=total * rate, beta=total * (1 - rate), size=size)
+
+
 def _generate(
-    tests: Any,
-    truth: Any,
-    counts: Any,
-    prevalence: Any,
-    false_positive: Any,
-    false_negative: Any,
-    size: Any,
+    tests: Any, truth: Any, counts: Any, prevalence: Any, *rest: Any
 ) -> pt.TensorVariable:
-    state = pm.Bernoulli.dist(pt.where(pt.eq(truth, UNKNOWN), prevalence, truth), size=size)
-    return pm.Binomial.dist(tests, pt.where(state, 1 - false_negative, false_positive), size=size)
+    """`rest` is the error rates and any correlations, each for negatives first, then the size."""
+    state = unknown_states(truth, prevalence, rest[-1])
+    own = (pt.where(state, *pair) for pair in zip(rest[1:-1:2], rest[:-1:2], strict=True))
+    errors = _errors(tests, *own, size=rest[-1])
+    return pt.where(state, tests - errors, errors)
 
 
 def _log_probability(
-    positives: Any,
-    tests: Any,
-    truth: Any,
-    counts: Any,
-    prevalence: Any,
-    false_positive: Any,
-    false_negative: Any,
+    positives: Any, tests: Any, truth: Any, counts: Any, prevalence: Any, *rates: Any
 ) -> pt.TensorVariable:
-    negative = pt.log1p(-prevalence) + pm.logp(pm.Binomial.dist(tests, false_positive), positives)
-    positive = pt.log(prevalence) + pm.logp(
-        pm.Binomial.dist(tests, false_negative), tests - positives
-    )
-    # Written around the larger term so that the gradient survives thousands of replicates.
-    either = pt.maximum(negative, positive) + pt.softplus(-pt.abs(positive - negative))
-    return counts * pt.where(pt.eq(truth, UNKNOWN), either, pt.where(truth, positive, negative))
+    negative = pm.logp(_errors(tests, *rates[::2]), positives)
+    positive = pm.logp(_errors(tests, *rates[1::2]), tests - positives)
+    return counts * known_or_either(truth, prevalence, negative, positive)
 
 
 @cache
-def compiled_pooled_model() -> Any:
+def compiled_pooled_model(dependent: bool) -> Any:
     """One compilation serves all data and priors, since both are `pm.Data`."""
-    return compile_model(pooled_model([3, 3], [0, 3], [None, 1], [1, 1]))
+    return compile_model(pooled_model([5, 5], [0, 5], [None, 1], [1, 1], dependent=dependent))

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ..inference.cautions import warn
+from ..inputs.columns import line_up, probabilities, show
 from ..inputs.options import number
 
 MAX_SHAPE = 1e9
@@ -21,9 +22,31 @@ class Rates(NamedTuple):
     false_negative_rate: float
 
 
+class DependentRates(NamedTuple):
+    """`Rates`, and in each true state the correlation between two results of one individual."""
+
+    prevalence: float
+    false_positive_rate: float
+    false_negative_rate: float
+    false_positive_correlation: float
+    false_negative_correlation: float
+
+
+class RaterRates(NamedTuple):
+    """The error rates are a Series, dict or list by rater. `fit_raters_map` adds the last field."""
+
+    prevalence: float
+    false_positive_rate: Any
+    false_negative_rate: Any
+    correlation: float = 0.0
+    log_likelihood: float | None = None
+
+
 @dataclass(frozen=True)
 class Prior:
-    """Independent Beta(a, b) priors, each given as ``(a, b)``. Error rates are cut at 1/2.
+    """Independent Beta(a, b) priors, each given as ``(a, b)``. Pooled error rates are cut at 1/2.
+
+    `correlation` is for dependent errors.
 
     A test that earlier gave 3 false positives on 100 known negatives might get
     ``Prior(false_positive_rate=(2 + 3, 2 + 97))``.
@@ -32,9 +55,10 @@ class Prior:
     prevalence: tuple[float, float] = (0.5, 0.5)
     false_positive_rate: tuple[float, float] = (2.0, 2.0)
     false_negative_rate: tuple[float, float] = (2.0, 2.0)
+    correlation: tuple[float, float] = (1.0, 3.0)
 
     def __post_init__(self) -> None:
-        for name in Rates._fields:
+        for name in (*Rates._fields, "correlation"):
             pair = getattr(self, name)
             if np.shape(pair) != (2,):
                 raise ValueError(f"The prior on {name} must be a pair (a, b), not {pair!r}.")
@@ -46,15 +70,28 @@ class Prior:
 DEFAULT_PRIOR = Prior()
 
 
-def prior_shapes(prior: Prior) -> np.ndarray:
+def prior_shapes(prior: Prior, dependent: bool = False) -> np.ndarray:
     """A row (a, b) for each rate."""
     if not isinstance(prior, Prior):
         raise TypeError(f"prior must be a bayeskit.replicates.Prior, not {type(prior).__name__}.")
-    return np.array([getattr(prior, name) for name in Rates._fields])
+    if dependent not in (True, False):
+        raise ValueError(f"dependent must be True or False, not {dependent!r}.")
+    return np.array([getattr(prior, x) for x in (*Rates._fields, *["correlation"] * 2 * dependent)])
 
 
-def read_rates(rates: Any) -> Rates:
+def rates_kind(size: int) -> Any:
+    return DependentRates if size == len(DependentRates._fields) else Rates
+
+
+def read_rates(rates: Any) -> Rates | DependentRates:
     """Checked rates from a Rates, three numbers in that order, or a mapping by name."""
+    if isinstance(rates, DependentRates):
+        named = zip(rates._fields[3:], rates[3:], strict=True)
+        return DependentRates._make(
+            [*read_rates(rates[:3]), *(number(*x, 0, 0.999) for x in named)]
+        )
+    if isinstance(rates, RaterRates):
+        raise TypeError("These rates are for raters, but this function is for pooled tests.")
     by_name = isinstance(rates, Mapping | pd.Series)
     if set(rates.keys()) != set(Rates._fields) if by_name else np.shape(rates) != (3,):
         raise ValueError(f"rates must hold {', '.join(Rates._fields)}, as from fit_map.")
@@ -68,3 +105,25 @@ def read_rates(rates: Any) -> Rates:
     if max(checked[1:]) > 0.5:
         warn(f"An error rate in {checked} is above 1/2. Is it a sensitivity or specificity?")
     return checked
+
+
+def read_rater_rates(rates: RaterRates) -> tuple[pd.Index, np.ndarray]:
+    """The raters, and the checked rates stacked as one column."""
+    if not isinstance(rates, RaterRates):
+        raise TypeError(f"rates must be RaterRates, not {type(rates).__name__}.")
+    columns = line_up({name: getattr(rates, name) for name in Rates._fields[1:]})
+    errors, raters = (
+        np.array(list(map(probabilities, columns.values()))),
+        columns["false_positive_rate"].index,
+    )
+    if (worse := errors.sum(axis=0) > 1 + 1e-12).any():
+        raise ValueError(
+            f"The error rates of rater {show(raters[worse][0])} add up to more than 1."
+        )
+    correlation = number("correlation", rates.correlation, 0, 0.999)
+    stacked = [
+        number("prevalence", rates.prevalence, 0, 1),
+        *errors.ravel(),
+        *[correlation] * (correlation > 0),
+    ]
+    return raters.rename("rater"), np.array(stacked)[:, None]

@@ -10,8 +10,8 @@ from ..inference.drawing import axes_for
 from .adequacy import expected_counts
 from .data import UNKNOWN
 from .decisions import Costs, read_rule
+from .fitted import read_fit
 from .prediction import bayesian_score
-from .storage import stored_rows
 
 _MOST_NAMED, _MOST_CELLS = 10, 40
 
@@ -28,9 +28,9 @@ def plot_scores(
 
     Thresholds or `costs`, as in `classify`, add the inconclusive band. Known states are left out.
     """
-    rows, scores = stored_rows(idata), bayesian_score(idata).to_numpy()
+    rows, scores = read_fit(idata).rows, bayesian_score(idata).to_numpy()
     points = np.column_stack([rows.tests, rows.positives, scores])
-    points = np.unique(points if rows.truth is None else points[rows.truth == UNKNOWN], axis=0)
+    points = np.unique(points[rows.truth == UNKNOWN], axis=0)
     ax, sizes = axes_for(ax), np.unique(points[:, 0])
     if (lower, upper, costs) != (None, None, None):
         ax.axhspan(*read_rule(lower, upper, costs)[:2], color="0.9", label="inconclusive")

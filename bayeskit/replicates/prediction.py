@@ -9,10 +9,12 @@ import xarray as xr
 from ..inference.blocks import blocks, progress_bar
 from ..inference.cautions import ConvergenceWarning, warn
 from .data import UNKNOWN, Cells, count_cells, locate_cells, read_rows
+from .fitted import read_fit
 from .fitting import posterior_rates
 from .likelihood import Likelihood, log_rates
+from .ratings import on_raters, read_ratings
 from .scores import mean_chance
-from .storage import MODEL, stored_draws, stored_rows, stored_shapes
+from .storage import MODEL, has_raters, stored_draws, stored_rows, stored_shapes
 
 # Below this share of effective draws, reweighting the old posterior is too noisy.
 _LEAST_EFFECTIVE_SHARE = 0.1
@@ -21,9 +23,9 @@ _LEAST_EFFECTIVE_SHARE = 0.1
 def bayesian_score(idata: xr.DataTree) -> pd.Series:
     """The posterior chance that each fitted individual is positive, given all the data.
 
-    `idata` comes from `fit`, or from sampling a model built on `pooled_model` or
-    `observe_positives`. A known state is its own score, and someone with no tests scores the
-    prevalence.
+    `idata` comes from `fit` or `fit_raters`, or from sampling a model built on their factories or
+    on `observe_positives`. A known state is its own score, and someone with no tests scores
+    the prevalence.
 
     Examples
     --------
@@ -32,16 +34,23 @@ def bayesian_score(idata: xr.DataTree) -> pd.Series:
     >>> bayesian_score(idata).round(1).tolist()
     [0.0, 0.1, 0.9, 1.0]
     """
-    draws, rows = stored_draws(idata), stored_rows(idata)
-    cells, places = locate_cells(rows)
-    if all(rate.ndim == 1 for rate in draws):
-        scores = mean_chance(cells, np.stack(draws))[places]
-    else:
-        draws, scores = list(np.broadcast_arrays(*draws)), np.empty(len(places))
-        for block in blocks(*draws[0].shape):
-            logs = log_rates(np.stack([rate[block] for rate in draws]))
-            scores[block] = Likelihood(cells.subset(places[block])).positive_chance(logs).mean(1)
-    return pd.Series(scores, rows.labels, name="bayesian", copy=False)
+    fit = read_fit(idata)
+    scores = mean_chance(fit.cells, fit.rates)[fit.places]
+    return pd.Series(scores, fit.labels, name="bayesian", copy=False)
+
+
+def predict_rater_score(idata: xr.DataTree, ratings: Any, **columns: Any) -> pd.Series:
+    """The chance that each new individual is positive, from ratings by a fit's own raters.
+
+    `ratings` and `columns` are as in `fit_raters`.
+    """
+    if not has_raters(idata):
+        raise ValueError("This fit has no raters. For pooled tests, use predict_score.")
+    labels, rows = read_ratings(ratings, **columns)
+    patterns, places = on_raters(rows, idata["constant_data"]["rater"].to_index()).grouped()
+    return pd.Series(
+        mean_chance(patterns, np.stack(stored_draws(idata)))[places], labels, name="bayesian"
+    )
 
 
 def predict_score(
@@ -55,6 +64,10 @@ def predict_score(
         By default the chance is averaged over the fitted posterior. If True, each individual's
         own results also inform the rates, as if the fit were repeated with that one added.
     """
+    if has_raters(idata):
+        raise ValueError(
+            "This fit has raters, so it needs each one's rating: use predict_rater_score."
+        )
     draws = stored_draws(idata)
     if any(rate.ndim > 1 for rate in draws):
         raise ValueError(

@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..inference.blocks import blocks
+from ..inference.blocks import blocks, progress_bar
 from ..inputs.columns import first_row, line_up, probabilities
 from .data import UNKNOWN, Cells, Rows, locate_cells, read_counts, read_rows
+from .fitted import likelihood_of
 from .fitting import fit_map
 from .likelihood import LOG_ZERO, Likelihood, log_rates
 from .parameters import DEFAULT_PRIOR, Prior, Rates, read_rates
@@ -96,7 +97,7 @@ def vote_scores(rows: Rows, method: str) -> pd.Series:
     return pd.Series(scores, rows.labels, name=method, copy=False)
 
 
-def plug_in_scores(rows: Rows, rates: Rates, name: str) -> pd.Series:
+def plug_in_scores(rows: Rows, rates: Any, name: str) -> pd.Series:
     cells, places = locate_cells(rows)
     point = np.array(rates)[:, None]
     impossible = Likelihood(cells).pointwise(log_rates(point))[:, 0] < LOG_ZERO / 2
@@ -106,9 +107,12 @@ def plug_in_scores(rows: Rows, rates: Rates, name: str) -> pd.Series:
     return pd.Series(mean_chance(cells, point)[places], rows.labels, name=name, copy=False)
 
 
-def mean_chance(cells: Cells, rates: np.ndarray) -> np.ndarray:
-    """Each cell's chance of being positive, averaged over `rates` of shape (3, draws)."""
-    logs, scores = log_rates(rates), np.empty(len(cells.tests))
-    for block in blocks(len(scores), rates.shape[1], size=64_000):
-        scores[block] = Likelihood(cells.subset(block)).positive_chance(logs).mean(axis=1)
+def mean_chance(cells: Any, rates: np.ndarray) -> np.ndarray:
+    """Each cell's chance of being positive, averaged over the stacked `rates`' last axis."""
+    logs, scores = log_rates(rates), np.empty(len(cells.truth))
+    with progress_bar("Scoring", len(scores)) as bar:
+        for block in blocks(len(scores), rates.shape[-1], size=250_000):
+            own = logs if rates.ndim == 2 else logs[:, :, block]
+            scores[block] = likelihood_of(cells.subset(block)).positive_chance(own).mean(axis=1)
+            bar.update(block.stop - block.start)
     return scores

@@ -1,22 +1,29 @@
-"""Where a pooled fit keeps its data and prior: the same places as PyMC uses for the factory."""
+"""Where a fit keeps its data and prior: the same places as PyMC uses for the factory."""
+
+from typing import Any
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
+from ..inference.checking import Draws, flat_draws
 from ..inference.labels import read_index, store_index
 from ..inference.tree import SAMPLE_DIMS, read_group
 from .data import Rows
-from .parameters import Rates
+from .parameters import DependentRates, Prior, Rates, prior_shapes
+from .ratings import Patterns
 
-MODEL = "replicates.pooled"
+MODEL, RATER_MODEL = "replicates.pooled", "replicates.raters"
 DIM = "individual"
 # Where add_checks keeps the rows' results once observed_data lists individuals.
 ORIGINAL = "row_results"
-_SOURCE = "bayeskit.replicates.fit, or of sampling pooled_model"
+_SOURCE = "bayeskit.replicates.fit or fit_raters, or of sampling their models"
 
 
 def prior_data(shapes: np.ndarray) -> dict[str, np.ndarray]:
-    return {f"{name}_prior": pair for name, pair in zip(Rates._fields, shapes, strict=True)}
+    return {
+        f"{name}_prior": pair for name, pair in zip(DependentRates._fields, shapes, strict=False)
+    }
 
 
 def data_groups(rows: Rows, shapes: np.ndarray) -> dict[str, xr.Dataset]:
@@ -49,20 +56,74 @@ def stored_rows(idata: xr.DataTree) -> Rows:
 def stored_shapes(idata: xr.DataTree) -> np.ndarray | None:
     """The fit's Beta priors, or None for a model with priors of its own."""
     constants = read_group(idata, "constant_data", source=_SOURCE)
-    names = [f"{name}_prior" for name in Rates._fields]
-    return np.array([constants[name] for name in names]) if set(names) <= set(constants) else None
+    names = [name for x in DependentRates._fields if (name := f"{x}_prior") in constants]
+    return np.array([constants[name] for name in names]) if len(names) in (3, 5) else None
+
+
+def rater_constants(rows: Patterns, prior: Prior, dependent: bool, pooling: bool) -> dict[str, Any]:
+    """Each with its dims."""
+    names = [*Rates._fields, "correlation"]
+    priors = dict(zip(names, prior_shapes(prior, dependent), strict=False))
+    return {
+        "slot_rater": ((DIM, "slot"), rows.rater),
+        "slot_tests": ((DIM, "slot"), rows.slot_tests),
+        "truth": ((DIM,), rows.truth),
+        "counts": ((DIM,), rows.counts.astype(float)),
+        **{
+            f"{name}_prior": (("beta_shape",), x)
+            for name, x in priors.items()
+            if not (pooling and "rate" in name)
+        },
+    }
+
+
+def rater_groups(labels: pd.Index, rows: Patterns, *model: Any) -> dict[str, xr.Dataset]:
+    coords, codes = store_index(labels, DIM)
+    coords["slot"] = np.arange(rows.rater.shape[1])
+    more = {"rater": rows.raters, "beta_shape": ["a", "b"]}
+    return {
+        "observed_data": xr.Dataset({"ratings": ((DIM, "slot"), rows.slot_positives)}, coords),
+        "constant_data": xr.Dataset(rater_constants(rows, *model) | codes, coords | more),
+    }
+
+
+def has_raters(idata: xr.DataTree) -> bool:
+    read_group(idata, "posterior", Rates._fields, source=_SOURCE)
+    return "constant_data" in idata and "slot_rater" in idata["constant_data"]
+
+
+def stored_ratings(idata: xr.DataTree) -> tuple[pd.Index, Patterns]:
+    stored, observed = (
+        read_group(idata, x, source=_SOURCE) for x in ("constant_data", "observed_data")
+    )
+    positives = stored.get(ORIGINAL, observed["ratings"]).values
+    rater, tests, truth, counts = (
+        stored[x].values for x in ("slot_rater", "slot_tests", "truth", "counts")
+    )
+    return read_index(stored, DIM), Patterns(
+        rater, tests, positives, truth, counts, stored["rater"].to_index()
+    )
 
 
 def stored_draws(idata: xr.DataTree) -> list[np.ndarray]:
-    """Each rate's draws, of shape (draws,), or (rows, draws) if it varies by row."""
-    posterior = read_group(idata, "posterior", Rates._fields, source=_SOURCE)
-    draws = []
+    """Each of the stacked rates' draws, of shape (draws,), or (rows, draws) if it varies by row."""
+    posterior, raters = (
+        read_group(idata, "posterior", Rates._fields, source=_SOURCE),
+        has_raters(idata),
+    )
     for name in Rates._fields:
-        rate = posterior[name].variable
-        if set(rate.dims) - {DIM} != set(SAMPLE_DIMS):
+        if set(posterior[name].dims) - {"rater" if raters else DIM} != set(SAMPLE_DIMS):
             raise ValueError(
-                f"{name} has dims {rate.dims}, but scores need chain, draw and at most {DIM!r}."
+                f"{name} has dims {posterior[name].dims}, but scores need chain, draw and at most "
+                f"{DIM!r}."
             )
-        values = rate.transpose(..., *SAMPLE_DIMS).to_numpy()
-        draws.append(values.reshape(*values.shape[:-2], -1))
-    return draws
+    if raters:
+        posterior = posterior.sel(rater=idata["constant_data"]["rater"].values)
+    return stacked(flat_draws(posterior), raters)
+
+
+def stacked(draws: Draws, raters: bool) -> list[np.ndarray]:
+    if raters:
+        names = [name for name in (*Rates._fields, "correlation") if name in draws]
+        return list(np.vstack([draws[name].T for name in names]))
+    return [draws[name].T for name in DependentRates._fields if name in draws]

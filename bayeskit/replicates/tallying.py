@@ -55,9 +55,9 @@ def tally(
     {'Ann': {'tests': 2, 'positives': 1}, 'Bo': {'tests': 1, 'positives': 1}}
     """
     frame = as_frame("table", table)
-    owners = _owner_column(frame, individual)
+    owners = owner_column(frame, individual)
     truth = None if truth is None else find_column(frame, truth)
-    results = _result_columns(frame, result, taken=[getattr(owners, "name", None), truth])
+    results = result_columns(frame, result, taken=[getattr(owners, "name", None), truth])
     answers = read_answers(
         frame[results], advice=_ADVICE, positive=positive, negative=negative, missing=missing
     )
@@ -75,14 +75,14 @@ def tally(
                 "hold test results. Name them with result=."
             )
         totals = {name: _sum_by(codes, values, labels) for name, values in totals.items()}
-        states = states if truth is None else _state_by(codes, states, labels)
+        states = states if truth is None else state_by(codes, states, labels)
     counted = pd.DataFrame(totals, labels)
     if truth is not None:
         counted["truth"] = pd.arrays.IntegerArray(states.astype(np.int64), states == UNKNOWN)
     return counted
 
 
-def _owner_column(frame: pd.DataFrame, individual: Hashable) -> pd.Series | None:
+def owner_column(frame: pd.DataFrame, individual: Hashable) -> pd.Series | None:
     if individual is None:
         return None
     if pd.api.types.is_list_like(individual):
@@ -92,7 +92,7 @@ def _owner_column(frame: pd.DataFrame, individual: Hashable) -> pd.Series | None
     return frame[find_column(frame, individual)]
 
 
-def _result_columns(frame: pd.DataFrame, result: Any, taken: list[Hashable]) -> list[Hashable]:
+def result_columns(frame: pd.DataFrame, result: Any, taken: list[Hashable]) -> list[Hashable]:
     if result is None:
         names = [name for name in frame.columns if name not in taken]
     else:
@@ -110,7 +110,7 @@ def _sum_by(codes: np.ndarray, values: np.ndarray, labels: pd.Index) -> np.ndarr
     return np.bincount(codes + 1, values, minlength=len(labels) + 1)[1:].astype(np.int64)
 
 
-def _state_by(codes: np.ndarray, states: np.ndarray, labels: pd.Index) -> np.ndarray:
+def state_by(codes: np.ndarray, states: np.ndarray, labels: pd.Index) -> np.ndarray:
     negative, positive = (_sum_by(codes, states == state, labels) > 0 for state in (0, 1))
     if (both := negative & positive).any():
         raise ValueError(f"Individual {show(labels[both][0])} has two different true states.")

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from ..inputs.tables import representatives
 from .games import Component
 from .job import Job
-from .table import representatives
 
 
 class Completions(NamedTuple):

@@ -11,8 +11,9 @@ import xarray as xr
 from ..inference.blocks import blocks
 from ..inference.tree import SAMPLE_DIMS
 from ..inputs.columns import show
+from ..inputs.tables import representatives
 from .games import too_large
-from .table import Table, representatives
+from .table import Table
 
 MAX_CELLS = 60_000_000
 MAX_PREDICTIONS = 250_000_000

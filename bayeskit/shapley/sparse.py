@@ -29,8 +29,8 @@ def plan(job: Job) -> tuple[float, float]:
         width = min(job.draws, len(table.players) + 2) + 1
         cost = rows * (cells * len(table.players) + width * (8 * cells + job.game.known.size))
         # Only rows that the table lacks meet undefined coalitions. A few show how often.
-        keys = (job.predictions.keys_of(x).sum(axis=0) for x in (table.rows, table.cells))
-        new, counts = np.flatnonzero(~np.isin(*keys)), 0 * counts
+        own, known = (job.predictions.keys_of(x).sum(axis=0) for x in (table.rows, table.cells))
+        new, counts = np.flatnonzero(~np.isin(own, known)), 0 * counts
         probes = new[:: 1 + len(new) // min(2 + 10**6 // len(sizes), 20)]
         for probe in probes[:, None]:
             undefined = np.hstack([totals[0] == 0 for *_, totals in _agreement(job, probe)])

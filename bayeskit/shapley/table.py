@@ -14,6 +14,7 @@ from ..inputs.columns import first_row, line_up, numbers, show
 from ..inputs.tables import (
     as_frame,
     as_rows,
+    distinct,
     find_column,
     find_columns,
     listing,
@@ -87,37 +88,27 @@ def encode(
         coded = [
             _code(rows[matched[name]], background[name], weights, continuous) for name in members
         ]
-        combinations, codes[:, place] = distinct(np.column_stack([x for x, _ in coded]))
+        combinations, codes[:, place] = _distinct_rows(np.column_stack([x for x, _ in coded]))
         columns = zip(members, coded, combinations.T, strict=True)
         own = {
             name: pd.Series(values.take(x), dtype=values.dtype) for name, (_, values), x in columns
         }
         levels.append(pd.DataFrame(own))
-    cells, which = distinct(codes[len(rows) :][weights > 0])
+    cells, which = _distinct_rows(codes[len(rows) :][weights > 0])
     return Table(
         list(groups),
         levels,
         [name for name in background if name in matched],
         rows.index,
-        *distinct(codes[: len(rows)]),
+        *_distinct_rows(codes[: len(rows)]),
         cells,
         np.bincount(which, weights[weights > 0]),
     )
 
 
-def distinct(codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The distinct rows of an array of codes, in order of appearance, and each row's place."""
-    places = np.zeros(len(codes), np.int64)
-    for column in codes.T:
-        places = pd.factorize(places * (int(column.max()) + 1) + column)[0]
-    return codes[representatives(places)], places
-
-
-def representatives(places: np.ndarray) -> np.ndarray:
-    """For each of 0, 1, 2, ... one position at which it occurs."""
-    positions = np.empty(places.max() + 1, np.intp)
-    positions[places] = np.arange(len(places))
-    return positions
+def _distinct_rows(codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    positions, places = distinct(codes.T)
+    return codes[positions], places
 
 
 def _code(

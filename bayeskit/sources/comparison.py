@@ -7,6 +7,7 @@ import xarray as xr
 
 from ..inputs.tables import listing
 from .data import SOURCE, Items, read_items
+from .normal.parameters import NormalPrior
 from .scoring import check_any_prior, method_name, prepare, score
 
 MAX_PAIRS = 25_000_000
@@ -51,7 +52,7 @@ def bayes_factor(
         `DirichletPrior` or `NormalPrior`.
     detection_limit
         In the data's units: one number, one for each part, or a dict by part. Values at or below
-        it are censored. Zeros need it.
+        it are censored or, for a normal prior, put at 65% of it. A learned system has its own.
 
     Examples
     --------
@@ -111,6 +112,12 @@ def compare_all(
 
 
 def _read_sides(reference: Any, questioned: Any, prior: Any, source: Any) -> tuple[Items, Items]:
+    model = getattr(prior, "prior", prior)
+    if isinstance(model, NormalPrior) and len(model.part_names()) == 1:
+        # With one measurement, a plain list holds several items, not one item's parts.
+        reference, questioned = (
+            np.asarray(x)[:, None] if np.ndim(x) == 1 else x for x in (reference, questioned)
+        )
     first = read_items(
         "reference", reference, source, check_any_prior(prior).parts, owner="the prior"
     )

@@ -165,8 +165,11 @@ def with_non_detects(name: str, items: Items, limits: np.ndarray, *, positive: b
 def refuse_counters(name: str, items: Items) -> None:
     """A column that counts up within every source, such as a replicate's number."""
     order = np.argsort(items.codes, kind="stable")
-    steps = np.diff(items.values[order], axis=0)[np.diff(items.codes[order]) == 0]
-    if (stray := np.flatnonzero(np.isin(steps, (0, 1)).all(axis=0) & steps.any(axis=0))).size:
+    within = np.diff(items.codes[order]) == 0
+    steps, own = np.diff(items.values[order], axis=0)[within], items.codes[order][1:][within]
+    regular = ((steps == 0) | (steps == steps.max(axis=0))).all(axis=0)
+    rising = np.array([len(np.unique(own[x > 0])) for x in steps.T]) > 0.9 * len(np.unique(own))
+    if (stray := np.flatnonzero(regular & rising)).size:
         raise ValueError(
             f"In {name}, {show(items.parts[stray[0]])} counts the items rather than measures them. "
             "Drop that column."

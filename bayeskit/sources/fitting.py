@@ -50,6 +50,7 @@ def fit(
     [[0.21, 0.79]]
     """
     run = plan_run(draws, chains, sampler, random_seed)
+    prior = getattr(prior, "prior", prior)  # a learned system's own
     if isinstance(prior, NormalPrior):
         return fit_normal(normal.pose(items, prior, source, detection_limit), run)
     problem = pose(items, prior, source, detection_limit)

@@ -1,22 +1,28 @@
 """From a background collection to a calibrated, bounded and validated system."""
 
 import math
-from collections.abc import Callable
-from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ..inference.blocks import progress_bar
-from ..inputs.options import Seed, choice, seed_number
-from . import estimation
+from ..inputs.options import Seed, choice, seed_number, whole_number
+from ..inputs.tables import find_column
 from .calibration import Calibration
-from .data import SOURCE, Items, read_items, read_limits, refuse_counters
-from .normal import estimation as normal
-from .normal.parameters import SCALES, NormalPrior, coordinates
-from .parameters import DirichletPrior
-from .scoring import as_totals, score, substituted
+from .candidates import Candidate, list_candidates, suitable_scales
+from .data import (
+    SOURCE,
+    Items,
+    read_items,
+    read_limits,
+    read_sources,
+    refuse_counters,
+    with_source_column,
+)
+from .normal.parameters import SCALES
+from .scope import Scope
+from .scoring import score
 from .system import System
 from .validation import cllr, validate
 
@@ -26,21 +32,14 @@ _FOLDS = 5
 _PAIRS = 30_000
 # Small backgrounds are divided afresh until there are about this many pairs.
 _FEW_PAIRS, _MOST_DIVISIONS = 1000, 6
-_SOURCES_A_COMPONENT = 15
-
-
-class _Candidate(NamedTuple):
-    """`estimate` takes rows of `prepared` and their sources' codes."""
-
-    name: str
-    prepared: np.ndarray
-    estimate: Callable[[np.ndarray, np.ndarray], NormalPrior | DirichletPrior]
 
 
 def learn(
     background: Any,
     source: Any = SOURCE,
     *,
+    occasion: Any = None,
+    sizes: tuple[int, int] | None = None,
     scale: str | None = None,
     detection_limit: Any = None,
     random_seed: Seed = 0,
@@ -49,35 +48,46 @@ def learn(
 
     It fits the models that suit the data, chooses one by cross-validation over whole sources,
     calibrates it on held-out pairs, and bounds its ratios by what those pairs can support. A pair
-    sets the first half of one source's rows against the second half of the same or another's, so
-    keep rows from one fragment or occasion together.
+    sets the first half of one source's rows against the second half of the same or another's.
 
     Parameters
     ----------
     background
         A row for each item, with its `source`. Every other column is a measurement.
+    occasion
+        The column of fragments or occasions, whose items are more alike than others of their
+        source. They are then never divided. Without it, keep their rows together.
+    sizes
+        The numbers of reference and questioned items in the case, to calibrate for those.
     scale
         ``"linear"``, ``"log"`` or ``"logratio"``. By default, each that the data allows is tried.
         Rows with a constant total are compositions, which get log-ratio and Dirichlet models.
     detection_limit
-        As in `bayes_factor`. The system remembers it.
+        In the data's units. Values at or below it are put at 65% of it, here and when comparing.
     random_seed
         For dividing the sources. It is fixed by default, so that one background gives one system.
     """
-    items = read_items("background", background, source)
+    frame = with_source_column("background", background, source)
+    occasions = None if occasion is None else frame[find_column(frame, occasion)]
+    items = read_items(
+        "background", frame if occasions is None else frame.drop(columns=occasions.name), source
+    )
     items = items._replace(parts=list(map(str, items.parts)))
-    if (repeated := int((np.bincount(items.codes) > 1).sum())) < LEAST_SOURCES:
+    sides = _sides(items.codes, occasions, sizes)
+    counts = np.column_stack([np.bincount(items.codes, sides == side) for side in (0, 1)])
+    if len(usable := np.flatnonzero(counts.all(axis=1))) < LEAST_SOURCES:
         raise ValueError(
-            f"The background is too small to calibrate on: it has {repeated} source(s) with two "
-            f"items or more, and needs {LEAST_SOURCES}. Is {source!r} the column of sources?"
+            f"The background is too small to calibrate on: it has {len(usable)} source(s) with two "
+            f"items or occasions, and needs {LEAST_SOURCES}. Is {source!r} the column of sources?"
         )
     refuse_counters("background", items)
     limits, seed = read_limits(detection_limit, items.parts), seed_number(random_seed)
-    folds, results = _divide(items.codes, np.random.default_rng(seed)), []
-    candidates = _candidates(items, limits, scale)
+    folds, results = _divide(usable, np.random.default_rng(seed)), []
+    scales = [choice("scale", scale, SCALES)] if scale else suitable_scales(items, limits)
+    candidates = list_candidates(items, limits, scales)
     with progress_bar("Trying models", len(candidates)) as bar:
         for candidate in candidates:
-            pairs = _held_out(candidate, items, folds)
+            pairs = _held_out(candidate, items, sides, folds)
             raw, same = pairs["raw_log10"].to_numpy(), pairs["same_source"].to_numpy()
             calibration = Calibration.fitted(raw, same)
             results.append(
@@ -99,69 +109,48 @@ def learn(
         chosen.name,
         chosen.estimate(chosen.prepared, items.codes),
         calibration,
-        dict(zip(items.parts, limits.tolist(), strict=True)),
+        Scope.of(
+            chosen.prepared,
+            items.codes,
+            np.median(counts[usable], axis=0).astype(int).tolist(),
+            dict(zip(items.parts, limits.tolist(), strict=True)),
+            float(np.median(items.values.sum(axis=1))) * (scales == ["logratio"]),
+        ),
         table.sort_values("cllr"),
         validation,
         pairs,
     )
 
 
-def _candidates(items: Items, limits: np.ndarray, scale: str | None) -> list[_Candidate]:
-    values, count = items.values, len(items.sources)
-    totals, scales = values.sum(axis=1), [choice("scale", scale, SCALES)] if scale else ["linear"]
-    if scale is None and (values >= 0).all():
-        slack = 0.02 * totals.max() + ((values <= limits) * limits).sum(axis=1).max()
-        several = values.shape[1] > 1
-        # Closed rows vary far less in their total than in their parts.
-        if several and np.ptp(totals) < slack and totals.std() < 0.3 * values.std(axis=0).max():
-            scales = ["logratio"]
-        elif ((values > 0) | (limits > 0)).all():
-            scales = ["linear", "log"]
-    sizes = [size for size in (1, 3, 6) if size == 1 or count >= size * _SOURCES_A_COMPONENT]
-    forms = [(1, False, False), *((size, True, False) for size in sizes)]
-    if values.shape[1] > 1 + (scales == ["logratio"]):
-        forms += [(size, True, True) for size in sizes[:2]]
-    candidates = []
-    for own in scales:
-        parts = normal.ordered_parts(items, own)
-        prepared = coordinates("background", items, limits, own, parts)
-        for size, heavy, independent in forms:
-            words = [f"{own} normal", *[f"{size} components"] * (size > 1)]
-            words += ["heavy tails"] * heavy + ["independent parts"] * independent
-            form: dict[str, Any] = {
-                "components": size,
-                "heavy_tails": heavy,
-                "independent": independent,
-            }
-            fit = partial(normal.estimate, scale=own, parts=parts, **form)
-            candidates.append(_Candidate(", ".join(words), prepared, fit))
-
-    def dirichlet(prepared: np.ndarray, codes: np.ndarray) -> DirichletPrior:
-        alpha, concentration = estimation.estimate(as_totals(prepared, codes), None)
-        return DirichletPrior(pd.Series(alpha, items.parts), concentration)
-
-    if scales == ["logratio"]:
-        candidates.append(
-            _Candidate("Dirichlet", substituted("background", items, limits), dirichlet)
-        )
-    return candidates
+def _sides(codes: np.ndarray, occasions: pd.Series | None, sizes: Any) -> np.ndarray:
+    """For each item: 0 or 1, its side in calibration pairs, or -1 if it is not needed."""
+    order = np.arange(len(codes)) if occasions is None else read_sources("background", occasions)[0]
+    rank = pd.Series(order).groupby(codes).rank(method="dense")
+    sides = (2 * (rank - 1) >= rank.groupby(codes).transform("max")).to_numpy(int)
+    if sizes is None:
+        return sides
+    if np.shape(sizes) != (2,):
+        raise ValueError("sizes must be a pair: the numbers of reference and questioned items.")
+    most = np.array([whole_number("Each of sizes", size) for size in sizes])
+    return np.where(rank.groupby([codes, sides]).cumcount() < most[sides], sides, -1)
 
 
-def _divide(codes: np.ndarray, rng: np.random.Generator) -> list[np.ndarray]:
-    """The sources to hold out in each round. Only those with repeated items can be."""
-    usable = np.flatnonzero(np.bincount(codes) > 1)
+def _divide(usable: np.ndarray, rng: np.random.Generator) -> list[np.ndarray]:
+    """The sources to hold out in each round."""
     divisions = min(math.ceil(_FEW_PAIRS * _FOLDS / len(usable) ** 2), _MOST_DIVISIONS)
     return [x for _ in range(divisions) for x in np.array_split(rng.permutation(usable), _FOLDS)]
 
 
-def _held_out(candidate: _Candidate, items: Items, folds: list[np.ndarray]) -> pd.DataFrame:
+def _held_out(
+    candidate: Candidate, items: Items, sides: np.ndarray, folds: list[np.ndarray]
+) -> pd.DataFrame:
     """Raw ratios for pairs of sources that the model was not fitted to. Each pair counts once."""
     codes, found = items.codes, []
-    late = 2 * pd.Series(codes).groupby(codes).cumcount().to_numpy() >= np.bincount(codes)[codes]
     for fold in folds:
         held = np.isin(codes, fold)
         prior = candidate.estimate(candidate.prepared[~held], pd.factorize(codes[~held])[0])
-        sets = 2 * pd.Index(fold).get_indexer(codes[held]) + late[held]
+        held &= sides >= 0
+        sets = 2 * pd.Index(fold).get_indexer(codes[held]) + sides[held]
         groups = np.array_split(
             np.arange(len(fold)), math.ceil(len(fold) / max(_PAIRS / _FOLDS / len(fold), 10))
         )

@@ -230,4 +230,4 @@ def sample_by_nuts(problem: Problem, run: Run) -> dict[str, Any]:
         with pm.Model() as model:
             _add_variables(problem, inputs)
         _compiled[key] = compile_model(model)
-    return refit(_compiled[key], inputs, run)
+    return refit(_compiled[key], inputs, run, persist=True)

@@ -28,9 +28,7 @@ def check_any_prior(prior: Any) -> AnyPrior:
 def prepare(name: str, items: Items, prior: AnyPrior | None, detection_limit: Any) -> np.ndarray:
     """The items as `score` takes them, along the first axis."""
     if isinstance(prior, System):
-        limits = read_limits(
-            prior.detection_limit if detection_limit is None else detection_limit, items.parts
-        )
+        limits = prior.scope.limits(items, detection_limit)
         if isinstance(prior := prior.prior, DirichletPrior):
             return substituted(name, items, limits)
     else:
@@ -58,7 +56,11 @@ def score(
     """`codes` gives each item's set, and each row of `pairs` two sets."""
     if isinstance(prior, System):
         raw, error = score(prior.prior, parts, prepared, codes, pairs).values()
-        bounded = prior.calibration.bounded
+        ceilings = prior.scope.ceilings(prepared, codes, pairs)
+
+        def bounded(raw: np.ndarray) -> np.ndarray:
+            return np.minimum(prior.calibration.bounded(raw), ceilings)
+
         return {
             "log10": bounded(raw),
             "error": (bounded(raw + error) - bounded(raw - error)) / 2,

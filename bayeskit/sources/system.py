@@ -15,6 +15,7 @@ from ..inference.tree import FORMAT_VERSION, check_format
 from .calibration import Calibration
 from .normal.parameters import NormalPrior
 from .parameters import DirichletPrior
+from .scope import Scope
 
 _KIND = "sources.system"
 
@@ -36,7 +37,7 @@ class System:
     chosen: str
     prior: NormalPrior | DirichletPrior
     calibration: Calibration
-    detection_limit: dict[str, float]
+    scope: Scope
     candidates: pd.DataFrame
     validation: pd.DataFrame
     pairs: pd.DataFrame
@@ -54,6 +55,7 @@ class System:
         same = int(self.pairs["same_source"].sum())
         return (
             f"Chosen among {len(self.candidates)} candidates: {self.chosen}\n"
+            f"Calibrated for {self.scope.sizes[0]} items against {self.scope.sizes[1]}\n"
             f"Bounds on the log10 ratio: {self.bounds[0]:.2f} to {self.bounds[1]:.2f}\n"
             f"On {same:,} same-source and {len(self.pairs) - same:,} different-source held-out "
             f"pairs, with 90% intervals:\n{self.validation.round(4)}"
@@ -66,14 +68,14 @@ class System:
             "chosen": self.chosen,
             "prior": prior,
             "calibration": self.calibration,
-            "detection_limit": self.detection_limit,
+            "scope": self.scope,
             "candidates": self.candidates.to_dict(),
             "validation": self.validation.to_dict(),
         }
         attrs = {"model": _KIND, "bayeskit_version": __version__, "format_version": FORMAT_VERSION}
         attrs["settings"] = json.dumps(settings, default=_plain)
         columns = {name: ("pair", column.to_numpy()) for name, column in self.pairs.items()}
-        xr.Dataset(columns, attrs=attrs).to_netcdf(path)
+        xr.Dataset(columns, attrs=attrs).to_netcdf(path, engine="h5netcdf")
 
 
 def _plain(value: Any) -> Any:
@@ -84,7 +86,7 @@ def _plain(value: Any) -> Any:
 
 def load(path: str | PathLike[str]) -> System:
     """A system written by `System.save`."""
-    stored = xr.load_dataset(path)
+    stored = xr.load_dataset(path, engine="h5netcdf")
     check_format(stored.attrs)
     if stored.attrs.get("model") != _KIND:
         raise ValueError(f"{path} holds no learned system. Open a fit with xarray.load_datatree.")
@@ -96,7 +98,7 @@ def load(path: str | PathLike[str]) -> System:
         if "alpha" in given
         else NormalPrior(**given),
         Calibration(*settings["calibration"]),
-        settings["detection_limit"],
+        Scope(*settings["scope"]),
         pd.DataFrame(settings["candidates"]),
         pd.DataFrame(settings["validation"]),
         pd.DataFrame({name: x.values for name, x in stored.items()}),

@@ -10,7 +10,7 @@ from scipy.special import logit, xlogy
 
 from ..inputs.answers import BLANK, read_answers
 from ..inputs.columns import first_row, numbers
-from ..inputs.options import Seed, number, seed_number, whole_number
+from ..inputs.options import Seed, choice, number, seed_number, whole_number
 from ..inputs.tables import as_frame, find_column
 from .calibration import LN10
 
@@ -31,6 +31,7 @@ def read_pairs(results: Any, value: str = "log10") -> Pairs:
     if isinstance(results, xr.DataArray):
         results = results.to_dataset(name=value)
     if isinstance(results, xr.Dataset):
+        choice("value", value, list(map(str, results)))
         values = results[value].transpose("reference", "questioned")
         labels = (values[dim].to_index().astype(object) for dim in values.dims)
         first, second = np.split(pd.factorize(np.concatenate(list(labels)))[0], [len(values)])
@@ -105,6 +106,9 @@ def validate(
         by_source = rng.standard_exponential(sources)
         drawn.append(measures(by_source[first] * np.where(first == second, 1, by_source[second])))
     lower, upper = np.quantile(drawn, [tail, 1 - tail], axis=0)
+    # A bootstrap cannot imagine an error that never occurred, so take the binomial bound for none.
+    trials = [len(np.unique(first[side])) for side in (same, ~same)]
+    upper[2:] = np.maximum(upper[2:], 1 - tail ** (1 / np.array(trials)))
     return pd.DataFrame(
         {"value": measures(np.ones(len(same))), "lower": lower, "upper": upper}, MEASURES
     )

@@ -58,5 +58,5 @@ def plot_cross_entropy(results: Any, *, value: str = "log10", ax: Any = None) ->
         means = np.array([(x[same].mean(), x[~same].mean()) for x in costs])
         ax.plot(odds, chance * means[:, 0] + (1 - chance) * means[:, 1], style, label=label)
     ax.set(xlabel="prior log10 odds", ylabel="cross-entropy in bits", ylim=(0, None))
-    ax.legend(frameon=False)
+    ax.legend(frameon=False, loc="upper left", fontsize="small", handlelength=1.2)
     return ax

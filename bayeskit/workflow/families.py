@@ -10,6 +10,7 @@ from ..inference.tree import read_group
 # The observed variable, a constant that only this family stores, and the module that knows them.
 _MARKS = [
     ("positives", "tests", "replicates.checks"),
+    ("ratings", "slot_rater", "replicates.checks"),
     ("y", "beta_prior_mean", "regression.checks"),
     ("composition", "item_source", "sources.checks"),
     ("measurement", "within", "sources.normal.checks"),

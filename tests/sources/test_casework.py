@@ -82,14 +82,13 @@ def test_a_system_for_compositions_is_calibrated_bounded_and_saved(tmp_path):
     assert [one.log10, one.raw_log10] == pytest.approx(
         [results[x].values[0, 0] for x in ("log10", "raw_log10")], abs=1e-3
     )
-    for prior in (system.prior, s.estimate_prior(compositions(20, 1).replace(0, 0.02))):
-        other = s.System(**vars(system) | {"prior": prior})
+    for other in (system, s.learn(compositions(30, 1), scale="log", detection_limit=0.03)):
         other.save(tmp_path / "system.nc")
         loaded = s.load(tmp_path / "system.nc")
         xr.testing.assert_identical(
             *(s.compare_all(sides[0][:9], sides[1], x) for x in (other, loaded))
         )
-        assert repr(loaded) == repr(system)
+        assert repr(loaded) == repr(other)
     assert len(s.study(compositions(9, 3), system, rounds=3, n_reference=3)) == 6
     for plot in (s.plot_tippett, s.plot_calibration, s.plot_cross_entropy):
         plot(loaded).figure.canvas.draw()
@@ -110,3 +109,40 @@ def test_unsuitable_backgrounds_are_refused():
         s.learn(items[:28])
     with pytest.raises(ValueError, match="'piece' counts the items"):
         s.learn(items.assign(piece=[1, 2, 3] * 12))
+
+
+def test_cases_unlike_the_background_get_no_false_confidence():
+    items = s.simulate_normal(
+        s.NormalPrior([0, 0], 9 * np.eye(2), np.eye(2), nu=4), 40, 8, random_seed=1
+    ).items
+    system = s.learn(items)
+    with pytest.warns(UserWarning, match="far outside the background"):
+        shifted = s.compare_all(*halves(items.assign(x1=items.x1 + 999)), system)
+    assert shifted["log10"].max() <= 0 < shifted["unbounded_log10"].max()
+    with pytest.warns(UserWarning, match="4 items against 4.*sizes="):
+        s.bayes_factor(items[:4], items[4:5], system)
+    assert s.learn(items, sizes=(4, 1)).scope.sizes == [4, 1]
+
+
+def test_occasions_are_never_divided():
+    pieces = s.simulate_normal(s.NormalPrior(0, 9, 1), 60, 2, random_seed=1).items.assign(
+        piece=[1, 2] * 60
+    )
+    items = pieces.loc[pieces.index.repeat(3)].sample(frac=1, random_state=0)
+    items["x1"] += np.random.default_rng(0).normal(0, 0.01, len(items))
+    honest, plain = s.learn(items, occasion="piece"), s.learn(pieces.drop(columns="piece"))
+    assert plain.validation.lower.cllr < honest.validation.value.cllr < plain.validation.upper.cllr
+
+
+def test_odd_rows_units_and_rare_parts():
+    items = compositions(30, 1)
+    items.loc[0, ["x1", "x2", "x3"]] *= 0.9
+    system, case = s.learn(items, detection_limit=0.03), halves(compositions(12, 2))
+    percent = (x.set_index("source") * 100 for x in case)
+    xr.testing.assert_allclose(
+        s.compare_all(*case, system), s.compare_all(*percent, system), atol=1e-4
+    )
+    with pytest.raises(ValueError, match="calibrated with the detection limits"):
+        s.compare_all(*case, system, detection_limit=0.1)
+    rare = items.assign(x3=(items.source == 3) * (1 + items.x1), x1=items.x1 * 9)
+    assert s.learn(rare, detection_limit={"x3": 0.1}).validation.value.cllr < 1

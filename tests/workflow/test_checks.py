@@ -13,12 +13,12 @@ from bayeskit import replicates as r
 from examples import EXAMPLES, factory, fitted
 
 pytestmark = pytest.mark.filterwarnings("ignore::FutureWarning", "ignore:.*Pareto", "ignore:Numba")
-MAIN = ["counted", "normal", "poisson", "dirichlet", "two_level"]
+MAIN = ["raters", "dependent", "counted", "normal", "poisson", "dirichlet", "two_level"]
 
 
 @pytest.mark.parametrize("name", MAIN)
 def test_arviz_works(name):
-    idata = bk.add_checks(fitted(name, draws=250))
+    idata = bk.add_checks(fitted(name))
     (observed,) = idata["observed_data"].data_vars.values()
     assert np.isfinite(az.summary(idata)["r_hat"].astype(float)).all()
     assert not az.diagnose(idata, show_diagnostics=False)
@@ -29,7 +29,11 @@ def test_arviz_works(name):
     assert pit.shape == observed.shape
     assert 0.2 < pit.mean() < 0.8
     assert len(az.compare({"one": idata, "other": bk.loo(fitted(name, random_seed=2))})) == 2
-    first = {"var_names": ["theta"], "coords": {"source": ["Zoë"]}} if observed.ndim > 1 else {}
+    first = (
+        {"var_names": ["theta"], "coords": {"source": ["Zoë"]}}
+        if "theta" in idata.posterior
+        else {"var_names": list(idata.posterior)[:2]}
+    )
     plots = [az.plot_trace_dist, az.plot_rank, az.plot_forest, az.plot_pair]
     drawn = [plot(idata, **first) for plot in plots]
     check = az.plot_ppc_dist if observed.dtype.kind == "f" else az.plot_ppc_rootogram
@@ -50,7 +54,7 @@ def assert_same_means(first, second):
     assert (abs(first.mean("sample") - second.mean("sample")) <= Z * error + 1e-12).all()
 
 
-QUICK = ["pooled", "normal", "negative_binomial", "dirichlet", "two_level"]
+QUICK = ["raters", "dependent", "pooled", "normal", "negative_binomial", "dirichlet", "two_level"]
 
 
 @pytest.mark.parametrize(

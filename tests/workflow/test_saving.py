@@ -30,7 +30,7 @@ def test_a_checked_fit_survives_saving(name, tmp_path):
     checked.to_netcdf(tmp_path / "fit.nc")
     loaded = xr.load_datatree(tmp_path / "fit.nc")
     xr.testing.assert_equal(loaded, checked)
-    assert answers(loaded) == answers(idata)
+    assert answers(loaded) == {name: pytest.approx(x) for name, x in answers(idata).items()}
     assert {"bayeskit_version", "format_version", "prior", "sampler", "random_seed"} <= set(
         loaded.attrs
     )

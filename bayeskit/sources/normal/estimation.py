@@ -45,6 +45,7 @@ def estimate_normal_prior(
         raise ValueError(
             f"The background has {len(items.sources)} source(s), but needs two for each component."
         )
+    refuse_constants(values, items.codes, scale, parts)
     return estimate(values, items.codes, scale, parts, components, heavy_tails, independent)
 
 
@@ -58,6 +59,17 @@ def ordered_parts(items: Items, scale: str) -> list[Any]:
     return [*(part for part in items.parts if part != last), last]
 
 
+def refuse_constants(values: np.ndarray, codes: np.ndarray, scale: str, parts: list[Any]) -> None:
+    means = source_means(values, codes)
+    residuals = values - means[codes]
+    if (fixed := np.abs(residuals).max(axis=0) <= 1e-13 * np.abs(values).max(axis=0)).any():
+        names = listing(np.array(coordinate_names(scale, parts))[fixed])
+        raise ValueError(
+            f"In the background, {names} never varies within a source, so its noise is unknown. "
+            "Sources need repeated items, and a column that is no measurement must be dropped."
+        )
+
+
 def estimate(
     values: np.ndarray,
     codes: np.ndarray,
@@ -67,14 +79,7 @@ def estimate(
     heavy_tails: bool,
     independent: bool,
 ) -> NormalPrior:
-    means = source_means(values, codes)
-    residuals = values - means[codes]
-    if (fixed := np.abs(residuals).max(axis=0) <= 1e-13 * np.abs(values).max(axis=0)).any():
-        names = listing(np.array(coordinate_names(scale, parts))[fixed])
-        raise ValueError(
-            f"In the background, {names} never varies within a source, so its noise is unknown. "
-            "Sources need repeated items, and a column that is no measurement must be dropped."
-        )
+    residuals = values - source_means(values, codes)[codes]
     size = values.shape[1]
     found = [
         _fit_block(values[:, own], residuals[:, own], codes, components, heavy_tails)
@@ -99,11 +104,13 @@ def _shrunk(scatter: np.ndarray, count: Any) -> np.ndarray:
 
 
 def _within(
-    residuals: np.ndarray, codes: np.ndarray, heavy_tails: bool
+    residuals: np.ndarray, codes: np.ndarray, floor: np.ndarray, heavy_tails: bool
 ) -> tuple[np.ndarray, float, np.ndarray]:
     """The covariance, nu, and each source's precision, from the scatter about sources' means."""
     freedom, size = np.bincount(codes) - 1, residuals.shape[1]
-    within = pooled = _shrunk(residuals.T @ residuals, freedom.sum())
+    pooled = _shrunk(residuals.T @ residuals, freedom.sum())
+    # A fold of the background may lack the only sources in which something is detected.
+    within = pooled = pooled + np.diag(floor * (pooled.diagonal() < floor))
     nu, precision = np.inf, np.ones(len(freedom))
     for _ in range(12 * heavy_tails):
         white = residuals @ np.linalg.inv(np.linalg.cholesky(within)).T
@@ -123,7 +130,9 @@ def _within(
 def _fit_block(
     values: np.ndarray, residuals: np.ndarray, codes: np.ndarray, components: int, heavy_tails: bool
 ) -> Block:
-    within, nu, precision = _within(residuals, codes, heavy_tails)
+    within, nu, precision = _within(
+        residuals, codes, 1e-20 * (values**2).mean(axis=0) + 1e-200, heavy_tails
+    )
     means, size = source_means(values, codes), values.shape[1]
     noise, centred = 1 / precision / np.bincount(codes), means - means.mean(axis=0)
     overall = _shrunk(centred.T @ centred, len(means)) + 1e-3 * within

@@ -9,7 +9,7 @@ import pandas as pd
 
 from ...inputs.options import choice
 from ...inputs.tables import listing
-from ..data import Items, default_parts, with_non_detects
+from ..data import Items, default_parts, refuse_entries, with_non_detects
 
 SCALES = ("linear", "log", "logratio")
 
@@ -163,6 +163,7 @@ def coordinates(
     values = with_non_detects(name, items, limits, positive=scale != "linear")
     values = values[:, [items.parts.index(part) for part in parts]]
     if scale == "linear":
+        refuse_entries(name, items, np.abs(items.values) > 1e100, "That is too large to square.")
         return values
     logs = np.log(values)
     return logs if scale == "log" else logs[:, :-1] - logs[:, -1:]

@@ -1,0 +1,155 @@
+"""The raters' MAP estimate, and drawing their posterior in NumPy."""
+
+from functools import partial
+
+import numpy as np
+from scipy.special import log_expit, log_softmax, logit
+
+from ..inference.independence import Target, sample_chains
+from ..inference.modes import find_modes
+from ..inference.proposal import Proposal
+from ..inference.settings import Run
+from .data import UNKNOWN
+from .em import objective, powers_of
+from .likelihood import log_rates
+from .rater_likelihood import RaterLikelihood
+from .ratings import Patterns
+
+# Up to this many parameters, Newton's method and independence Metropolis are the quickest.
+FEW = 42
+
+
+def expected_events(likelihood: RaterLikelihood, positive: np.ndarray) -> np.ndarray:
+    """How often each rate and its complement act, (rates, 2, points), given who is `positive`."""
+    negative, size = likelihood.counts[:, None] - positive, likelihood.raters
+    totals = (likelihood.events.T @ np.hstack([negative, positive])).reshape(2, size, 2, -1)
+    individuals = np.stack([positive.sum(axis=0), negative.sum(axis=0)])[None]
+    return np.vstack(
+        [individuals, totals[:, :, 0].swapaxes(0, 1), totals[::-1, :, 1].swapaxes(0, 1)]
+    )
+
+
+def _most_likely(events: np.ndarray) -> np.ndarray:
+    """The M step. A rater who would do worse than chance is held at chance."""
+    events = events + 1e-12 * np.array([[1], [3]])
+    rates = events[:, 0] / events.sum(axis=1)
+    false_positive, false_negative = np.split(rates[1:], 2)
+    on_negatives, on_positives = np.split(events[1:], 2)
+    chance = (on_negatives[:, 0] + on_positives[:, 1]) / (on_negatives + on_positives).sum(axis=1)
+    worse = false_positive + false_negative > 1
+    false_positive[worse], false_negative[worse] = chance[worse], 1 - chance[worse]
+    return rates
+
+
+def climb(
+    patterns: Patterns, likelihood: RaterLikelihood, extra: np.ndarray, steps: int
+) -> np.ndarray:
+    """EM for independent errors, from votes at several thresholds, as (rates, starts)."""
+    share, size = (patterns.positives + 0.5) / (patterns.tests + 1), 1 + 2 * likelihood.raters
+    few = size <= FEW or patterns.rater.size < 100_000
+    above = share[:, None] > np.array([0.2, 0.35, 0.5, 0.65, 0.8])
+    chance = np.column_stack([share, 0.02 + 0.96 * above]) if few else share[:, None]
+    chance = np.where(patterns.truth[:, None] == UNKNOWN, chance, patterns.truth[:, None])
+    rates = np.zeros(1)
+    for _ in range(steps):
+        events = (
+            expected_events(likelihood, chance * patterns.counts[:, None]) + extra[:size, :, None]
+        )
+        previous, rates = rates, _most_likely(events)
+        if np.abs(rates - previous).max() < 1e-7:
+            break
+        chance = likelihood.positive_chance(log_rates(rates))
+    return rates
+
+
+def _shares(rates: np.ndarray, raters: int) -> np.ndarray:
+    """Each rater's two rates, and what they leave of 1, kept off 0: (3, raters, points)."""
+    errors = rates[1 : 1 + 2 * raters].reshape(2, raters, -1)
+    shares = np.maximum([*errors, 1 - errors.sum(axis=0)], 1e-4)
+    return shares / shares.sum(axis=0)
+
+
+def _starts(patterns: Patterns, likelihood: RaterLikelihood, shapes: np.ndarray) -> np.ndarray:
+    rates = climb(patterns, likelihood, np.maximum(shapes, 1) - 0.5, 30)
+    if len(rates) == len(shapes):
+        return rates
+    return np.vstack([np.tile(rates, 2), np.repeat([0.1, 0.4], rates.shape[1])])
+
+
+def maximise(patterns: Patterns, shapes: np.ndarray) -> tuple[np.ndarray, float]:
+    """The stacked rates at the peak of the likelihood times the error rates' priors.
+
+    The log-likelihood there comes with them.
+    """
+    likelihood, size = RaterLikelihood(patterns), len(patterns.raters)
+    powers = powers_of(shapes, 2 * size)
+    if len(shapes) > FEW:
+        if len(shapes) > 1 + 2 * size:
+            raise ValueError(
+                f"With dependent errors, the MAP estimate takes up to {FEW // 2 - 1} raters."
+            )
+        rates = climb(patterns, likelihood, powers, 5000)
+        best = rates[:, [objective(likelihood, powers, rates).argmax()]]
+    else:
+        # As for pooled tests, angles turn a maximum on a bound into an ordinary peak.
+        def from_angles(angles: np.ndarray) -> np.ndarray:
+            rates = np.sin(angles) ** 2
+            rates[1 + size : 1 + 2 * size] *= 1 - rates[1 : 1 + size]
+            return rates
+
+        starts = _starts(patterns, likelihood, shapes)
+        shares = _shares(starts, size)
+        starts[1 : 1 + 2 * size] = np.vstack([shares[0], shares[1] / (1 - shares[0])])
+        modes = find_modes(
+            lambda angles: objective(likelihood, powers, from_angles(angles)),
+            np.arcsin(starts**0.5), reach=0.5, tolerance=1e-10, steps=300,
+        )  # fmt: skip
+        best = from_angles(modes.points[:1].T)
+    return best[:, 0], float(likelihood.total(log_rates(best))[0])
+
+
+def interior_peak(patterns: Patterns, shapes: np.ndarray) -> np.ndarray:
+    """Stacked rates in the main mode and off its bounds. Dependent errors bring minor modes."""
+    if len(shapes) <= FEW:
+        return maximise(patterns, shapes + 1)[0].clip(1e-6, 0.98)
+    return _starts(patterns, RaterLikelihood(patterns), shapes)[:, 0]
+
+
+def _to_logs(points: np.ndarray, raters: int) -> tuple[np.ndarray, np.ndarray]:
+    """From log-odds, and each rater's two rates as log-ratios to what they leave of 1."""
+    logs, errors = (
+        np.stack([log_expit(points), log_expit(-points)], axis=1),
+        slice(1, 1 + 2 * raters),
+    )
+    jacobian = logs.sum(axis=(0, 1)) - logs[errors].sum(axis=(0, 1))
+    shares = log_softmax(
+        [*points[errors].reshape(2, raters, -1), np.zeros((raters, points.shape[1]))], axis=0
+    )
+    logs[errors, 0] = np.vstack(list(shares[:2]))
+    logs[errors, 1] = np.vstack(list(np.logaddexp(shares[1::-1], shares[2])))
+    return logs, jacobian + shares.sum(axis=(0, 1))
+
+
+def log_posterior(
+    likelihood: RaterLikelihood, shapes: np.ndarray, points: np.ndarray
+) -> np.ndarray:
+    logs, jacobian = _to_logs(points, likelihood.raters)
+    return likelihood.total(logs) + np.tensordot(shapes - 1, logs) + jacobian
+
+
+def draw_directly(patterns: Patterns, shapes: np.ndarray, run: Run) -> np.ndarray | None:
+    """Draws of shape (rates, chains, draws), or None if the chains fail their own check."""
+    likelihood, size = RaterLikelihood(patterns), len(patterns.raters)
+    starts, log_density = (
+        _starts(patterns, likelihood, shapes),
+        partial(log_posterior, likelihood, shapes),
+    )
+    points, shares = logit(starts), np.log(_shares(starts, size))
+    points[1 : 1 + 2 * size] = np.vstack(list(shares[:2] - shares[2]))
+    modes = find_modes(log_density, points, reach=5, tolerance=0.01, steps=50)
+    target, rng = Target(log_density, Proposal.at_modes(modes)), np.random.default_rng(run.seed)
+    if (result := sample_chains([target], run.chains, run.draws, rng, rounds=5)) is None:
+        return None
+    return np.exp(_to_logs(result[1].reshape(len(shapes), -1), size)[0][:, 0]).reshape(
+        result[1].shape
+    )

@@ -1,0 +1,146 @@
+"""Estimating each rater's error rates: the whole posterior, or its peak."""
+
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from ..inference.nuts import convergence_problems, warn_unless_converged
+from ..inference.settings import Run, check_draws, plan_run
+from ..inference.tree import build_tree, draws_dataset
+from ..inputs.options import Seed
+from .gibbs import draw_by_gibbs
+from .parameters import Prior, RaterRates, Rates
+from .rater_estimation import FEW, draw_directly, maximise
+from .rater_priors import RATER_PRIOR, rater_shapes
+from .ratings import Patterns, count_patterns, read_ratings, warn_if_unidentified
+from .storage import RATER_MODEL, rater_groups
+
+_DIMS = {
+    **dict.fromkeys(Rates._fields[1:], ("rater",)),
+    **dict.fromkeys(["typical_error", "rater_spread"], ("error",)),
+    "rater_effect": ("rater", "error"),
+}
+# Past these sizes a step of NUTS is too slow to be a help.
+_MANY_PATTERNS, _MANY_SLOTS = 2000, 50_000
+
+
+def fit_raters(
+    ratings: Any,
+    counts: Any = None,
+    *,
+    prior: Prior = RATER_PRIOR,
+    dependent: bool = False,
+    pooling: bool = False,
+    draws: int = 1000,
+    chains: int = 4,
+    sampler: str = "auto",
+    random_seed: Seed = None,
+    **columns: Any,
+) -> xr.DataTree:
+    """The posterior of the prevalence, and of two error rates for each ``rater`` or test kit.
+
+    A rater may miss most positives, but calls them positive more often than negatives.
+
+    Parameters
+    ----------
+    ratings
+        A row for each individual and a column for each rater, blank where there is no rating.
+    counts
+        How many individuals each row stands for: values, or a column's name.
+    dependent
+        Individuals differ in how positive they look to every rater. Adds ``correlation``.
+    pooling
+        Learn from all raters what a rater is like, in place of `prior`'s error rates. It helps
+        where many raters have few ratings each, and uses NUTS.
+    columns
+        ``truth`` (values, a column's name, or a dict by individual). For a table with a row for
+        each rating, the names ``individual``, ``rater`` and ``result``. ``positive``,
+        ``negative`` and ``missing``, as in `tally`.
+
+    Examples
+    --------
+    >>> ratings = {"Ann": [0, 1, 1, 0], "Bo": [0, 1, 0, 0], "Cy": [0, 1, 1, 1]}
+    >>> idata = fit_raters(ratings, counts=[600, 200, 200, 150], random_seed=1)
+    >>> idata.posterior["false_negative_rate"].sel(rater="Bo").mean().round(1).item()
+    0.5
+    """
+    run, (labels, rows) = (
+        plan_run(draws, chains, sampler, random_seed),
+        read_ratings(ratings, counts, **columns),
+    )
+    check_draws(run, 2 * len(rows.raters), "error rates")
+    warn_if_unidentified(patterns := count_patterns(rows), dependent)
+    groups, shapes = {}, rater_shapes(prior, len(rows.raters), dependent)
+    found = None if pooling or run.sampler == "nuts" else _in_numpy(patterns, shapes, run)
+    if found is None:
+        from .rater_graph import sample_by_nuts
+
+        groups = sample_by_nuts(patterns, prior, dependent, pooling, run)
+        found = {
+            str(name): x.values
+            for name, x in groups.pop("posterior").items()
+            if "__" not in str(name)
+        }
+    coords = {"rater": rows.raters} | (
+        {"error": ["false_positive", "false_negative"]} if pooling else {}
+    )
+    posterior = draws_dataset(found, _DIMS, coords)
+    if groups:
+        warn_unless_converged(
+            groups | {"posterior": posterior}, advice="Try more draws, or known states."
+        )
+    return build_tree(
+        {"posterior": posterior, **groups, **rater_groups(labels, rows, prior, dependent, pooling)},
+        model=RATER_MODEL,
+        sampler="nuts" if groups else "direct",
+        seed=run.seed,
+        prior=asdict(prior),
+    )
+
+
+def _named(rates: np.ndarray, raters: int) -> dict[str, np.ndarray]:
+    """Stacked rates by name, with raters along the last axis."""
+    errors = np.moveaxis(rates[1 : 1 + 2 * raters].reshape(2, raters, *rates.shape[1:]), 1, -1)
+    named = dict(zip(Rates._fields, [rates[0], *errors], strict=True))
+    return named | ({"correlation": rates[-1]} if len(rates) > 1 + 2 * raters else {})
+
+
+def _in_numpy(patterns: Patterns, shapes: np.ndarray, run: Run) -> dict[str, np.ndarray] | None:
+    raters = len(patterns.raters)
+    dependent = len(shapes) > 1 + 2 * raters
+    small = len(shapes) <= FEW and (dependent or len(patterns.counts) <= _MANY_PATTERNS)
+    if small and (rates := draw_directly(patterns, shapes, run)) is not None:
+        return _named(rates, raters)
+    if dependent:
+        return None
+    found = _named(draw_by_gibbs(patterns, shapes, run), raters)
+    groups = {"posterior": draws_dataset(found, _DIMS)}
+    if patterns.rater.size < _MANY_SLOTS and run.draws >= 500:
+        return None if convergence_problems(groups) else found
+    warn_unless_converged(groups, advice="Try more draws.")
+    return found
+
+
+def fit_raters_map(
+    ratings: Any,
+    counts: Any = None,
+    *,
+    prior: Prior = RATER_PRIOR,
+    dependent: bool = False,
+    **columns: Any,
+) -> RaterRates:
+    """The rates that maximise the likelihood times the error rates' priors.
+
+    It takes the same data as `fit_raters`. Under the default prior this is maximum likelihood.
+    """
+    patterns = count_patterns(read_ratings(ratings, counts, **columns)[1])
+    warn_if_unidentified(patterns, dependent)
+    rates, log_likelihood = maximise(patterns, rater_shapes(prior, len(patterns.raters), dependent))
+    named = {
+        name: pd.Series(x, patterns.raters, name=name) if x.ndim else float(x)
+        for name, x in _named(rates, len(patterns.raters)).items()
+    }
+    return RaterRates(**named, log_likelihood=log_likelihood)

@@ -1,0 +1,182 @@
+"""Ratings by several raters, from wide or long tables, and the distinct patterns among them."""
+
+from collections.abc import Mapping
+from itertools import chain
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ..inference.cautions import IdentifiabilityWarning, warn
+from ..inference.labels import as_coordinate
+from ..inputs.answers import BLANK, read_answers
+from ..inputs.columns import first_row, line_up, show
+from ..inputs.tables import as_frame, distinct, find_column, find_columns, group_codes, listing
+from ..inputs.variables import without_empty_rows
+from .data import MAX_TOTAL, UNKNOWN, read_counts, read_truth
+from .tallying import owner_column, result_columns, state_by
+
+MAX_SLOTS = 100_000_000
+_ADVICE = (
+    "Say what the labels mean with positive=, negative= and missing=, or give that column's role "
+    "with individual=, counts= or truth=. For a row a rating, give individual=, rater= and result=."
+)
+
+
+class Patterns(NamedTuple):
+    """Individuals' ratings. Each has a row of slots: a rater, their tests, and their positives.
+
+    Unused slots have no tests. `counts` says how many individuals a row stands for.
+    """
+
+    rater: np.ndarray
+    slot_tests: np.ndarray
+    slot_positives: np.ndarray
+    truth: np.ndarray
+    counts: np.ndarray
+    raters: pd.Index
+
+    @property
+    def tests(self) -> np.ndarray:
+        return self.slot_tests.sum(axis=1)
+
+    @property
+    def positives(self) -> np.ndarray:
+        return self.slot_positives.sum(axis=1)
+
+    def subset(self, chosen: Any) -> "Patterns":
+        rater, tests, positives, truth, counts = (x[chosen] for x in self[:5])
+        return Patterns(rater, tests, positives, truth, counts, self.raters)
+
+    def grouped(self) -> tuple["Patterns", np.ndarray]:
+        """The distinct rows, with their counts added up, and each row's place among them."""
+        size = int(self.slot_tests.max(initial=0)) + 1
+        slots = zip(self.rater.T, self.slot_tests.T, self.slot_positives.T, strict=True)
+        codes = ((rater.astype(np.int64) * size + tests) * size + x for rater, tests, x in slots)
+        first, places = distinct(chain([self.truth - UNKNOWN], codes))
+        return self.subset(first)._replace(counts=np.bincount(places, self.counts)), places
+
+
+def read_ratings(
+    ratings: Any,
+    counts: Any = None,
+    *,
+    truth: Any = None,
+    individual: Any = None,
+    rater: Any = None,
+    result: Any = None,
+    positive: Any = None,
+    negative: Any = None,
+    missing: Any = None,
+) -> tuple[pd.Index, Patterns]:
+    """The individuals' labels, and a row of ratings for each."""
+    frame = as_frame("ratings", ratings)
+    if rater is not None and (individual is None or result is None):
+        raise ValueError(
+            "A table with a row for each rating needs individual=, rater= and result=."
+        )
+    frame = frame if individual is None else without_empty_rows(frame)
+    owners, judges = owner_column(frame, individual), owner_column(frame, rater)
+    counts, truth = (
+        frame[find_column(frame, x)] if isinstance(x, str) else x for x in (counts, truth)
+    )
+    names = result_columns(
+        frame, result, [getattr(x, "name", None) for x in (owners, judges, counts, truth)]
+    )
+    answers = read_answers(
+        frame[names], advice=_ADVICE, positive=positive, negative=negative, missing=missing
+    )
+    row, column = np.nonzero(answers != BLANK)
+    codes, labels = (np.arange(len(frame)), frame.index) if owners is None else _coded(owners)
+    who, raters = (column, pd.Index(names)) if judges is None else _coded(judges)
+    who = who if judges is None else who[row]
+    rows = pd.Series(codes, frame.index)
+    if (
+        owners is not None
+        and isinstance(truth, Mapping | pd.Series)
+        and not pd.Series(truth).index.equals(frame.index)
+    ):
+        states = _truth_by_label(pd.Series(truth, name="truth"), labels)
+    elif truth is not None:
+        states = state_by(
+            codes, read_truth(line_up({"ratings": rows, "truth": truth})["truth"]), labels
+        )
+    else:
+        states = np.full(len(labels), UNKNOWN)
+    weights = np.ones(len(labels), np.int64)
+    if counts is not None:
+        weights[codes] = given = read_counts(line_up({"ratings": rows, "counts": counts})["counts"])
+        if (differing := weights[codes] != given).any():
+            raise ValueError(
+                f"Individual {show(labels[codes[differing][0]])} has two different counts."
+            )
+    slots = _slots(codes[row], who, answers[row, column], len(labels), len(raters))
+    return labels, Patterns(
+        *slots, states.astype(np.int8), weights, pd.Index(as_coordinate(raters), name="rater")
+    )
+
+
+def _coded(column: pd.Series) -> tuple[np.ndarray, pd.Index]:
+    exact = isinstance(column.dtype, pd.CategoricalDtype)
+    codes, labels = group_codes(column, exact=exact, remedy="make the column categorical")
+    if (codes < 0).any():
+        raise ValueError(f"{first_row(codes < 0, column.index)[1]} is blank in {column.name}.")
+    return codes, labels
+
+
+def _truth_by_label(truth: pd.Series, labels: pd.Index) -> np.ndarray:
+    if ((places := labels.get_indexer(truth.index)) < 0).any():
+        raise ValueError(f"truth names {listing(truth.index[places < 0])}, who have no ratings.")
+    return state_by(places, read_truth(truth), labels)
+
+
+def _slots(
+    owner: np.ndarray, rater: np.ndarray, answer: np.ndarray, rows: int, raters: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    pairs, which = np.unique(owner * raters + rater, return_inverse=True)
+    owner, rater = np.divmod(pairs, raters)
+    used = np.bincount(owner, minlength=rows)
+    width = max(int(used.max(initial=0)), 1)
+    # Where most raters see someone, each keeps a slot of their own throughout.
+    width = raters if 2 * width > raters else width
+    if rows * width > MAX_SLOTS:
+        raise ValueError(
+            f"{rows:,} individuals with up to {width:,} raters pass the limit of {MAX_SLOTS:,}."
+        )
+    slot = rater if width == raters else np.arange(len(pairs)) - (np.cumsum(used) - used)[owner]
+    found = np.zeros((3, rows, width), np.int32)
+    found[0] = np.arange(width)
+    found[:, owner, slot] = rater, np.bincount(which), np.bincount(which, answer)
+    return found[0], found[1], found[2]
+
+
+def on_raters(patterns: Patterns, raters: pd.Index) -> Patterns:
+    """New ratings, with their raters numbered as in a fit."""
+    used = (
+        np.bincount(patterns.rater.ravel(), patterns.slot_tests.ravel(), len(patterns.raters)) > 0
+    )
+    places = np.zeros(len(used), np.int32)
+    places[used] = raters.get_indexer(
+        find_columns(pd.DataFrame(columns=raters), list(patterns.raters[used]), table="The fit")
+    )
+    return patterns._replace(rater=places[patterns.rater], raters=raters)
+
+
+def count_patterns(rows: Patterns) -> Patterns:
+    """The patterns that hold any rated individuals: all that a fit needs."""
+    if not (total := rows.counts.astype(float) @ rows.tests):
+        raise ValueError("There are no ratings to fit: the table is empty or every count is 0.")
+    if total > MAX_TOTAL:
+        raise ValueError(f"The data holds {total:.3g} ratings, past the limit of {MAX_TOTAL:.0e}.")
+    patterns = rows.grouped()[0]
+    return patterns.subset(patterns.counts > 0)
+
+
+def warn_if_unidentified(patterns: Patterns, dependent: bool) -> None:
+    needed = 4 if dependent else 3
+    if patterns.tests.max() < needed and not patterns.tests[patterns.truth != UNKNOWN].any():
+        warn(
+            f"No one has {needed} or more ratings and no rated individual's state is known, so the "
+            "data cannot identify the rates: the result leans on the prior.",
+            IdentifiabilityWarning,
+        )
