@@ -28,9 +28,10 @@ def test_heavy_libraries_load_only_when_needed():
 
 def test_imports_point_one_way():
     rank = {"_version": 0, "inputs": 0, "inference": 1, "workflow": 3}
-    for path in ROOT.glob("bayeskit/*/*.py"):
-        own = path.parent.name
-        for other in re.findall(r"from \.\.(\w+)", path.read_text()):
+    for path in ROOT.glob("bayeskit/*/**/*.py"):
+        own, *inner = path.relative_to(ROOT / "bayeskit").parts
+        pattern = rf"^ *(?:from (?:\.{{{len(inner) + 1}}}|bayeskit\.)|import bayeskit\.)(\w+)"
+        for other in re.findall(pattern, path.read_text(), re.MULTILINE):
             assert rank.get(other, 2) < rank.get(own, 2), f"{path} imports {other}"
 
 

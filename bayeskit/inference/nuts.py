@@ -3,6 +3,7 @@
 import dataclasses
 import time
 import warnings
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -106,6 +107,20 @@ def compile_model(model: "pm.Model") -> Any:
         # Without a C compiler PyTensor skips a rewrite that the Numba backend does not need.
         warnings.filterwarnings("ignore", "Loop fusion failed")
         return nutpie.compile_pymc_model(model)
+
+
+_compiled: dict[tuple[Any, ...], Any] = {}
+
+
+def compile_once(key: tuple[Any, ...], add_variables: Callable[[], Any]) -> Any:
+    """The compiled model for `key`, which must cover all that `refit`'s data cannot change."""
+    import pymc as pm
+
+    if key not in _compiled:
+        with pm.Model() as model:
+            add_variables()
+        _compiled[key] = compile_model(model)
+    return _compiled[key]
 
 
 def refit(

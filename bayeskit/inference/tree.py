@@ -68,6 +68,8 @@ def read_group(
         raise TypeError(f"Expected the DataTree from {source}, not {type(idata).__name__}.")
     check_format(idata.attrs)
     made_by = f"a {idata.attrs['model']} fit" if "model" in idata.attrs else "a tree"
+    if group == "observed_data" and group not in idata.children and "formula" in idata.attrs:
+        raise ValueError("This needs the fitted rows, which a fit to a Dask table does not keep.")
     if group not in idata.children:
         raise ValueError(f"Expected the result of {source}, but got {made_by} with no {group}.")
     data = idata.children[group].to_dataset()

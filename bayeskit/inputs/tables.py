@@ -18,6 +18,8 @@ def as_frame(name: str, table: Any) -> pd.DataFrame:
         frame = pd.DataFrame(table)
     elif hasattr(table, "to_pandas"):
         frame = pd.DataFrame(table.to_pandas())
+    elif hasattr(table, "npartitions"):
+        raise TypeError(f"{name} is a Dask table. Here, call its compute() first.")
     elif hasattr(table, "collect"):
         raise TypeError(f"{name} is a lazy table. Call its collect() first.")
     else:

@@ -25,7 +25,7 @@ _ELEMENTWISE: dict[str, Any] = {name: getattr(np, name) for name in _UNARY.split
     "minimum": np.minimum,
     "maximum": np.maximum,
 }
-_STATEFUL = {
+STATEFUL = {
     name: transforms.TRANSFORMS[name]
     for name in ("center", "scale", "standardize", "poly", "bs", "cr", "cs", "cc")
 }
@@ -58,7 +58,7 @@ _OPERATORS: dict[type, Callable[..., Any]] = {
     ast.Gt: operator.gt,
     ast.GtE: operator.ge,
 }
-_CALLS = ["I", "C", *_ELEMENTWISE, *_STATEFUL]
+_CALLS = ["I", "C", *_ELEMENTWISE, *STATEFUL]
 QUOTED = re.compile(r"""'[^']*'|"[^"]*"|`[^`]*`|\^""")
 
 
@@ -183,8 +183,8 @@ class Evaluator:
             raise _not_allowed(node)
         if name == "C":
             return self._categories(node)
-        if name in _STATEFUL:
-            return self._transform(node, _STATEFUL[name])
+        if name in STATEFUL:
+            return self._transform(node, STATEFUL[name])
         wanted = 1 if function is None else getattr(function, "nin", 2)
         if node.keywords or len(node.args) != wanted:
             raise ValueError(f"In {ast.unparse(node)}, {name} takes {wanted} plain argument(s).")

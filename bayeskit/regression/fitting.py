@@ -9,6 +9,7 @@ from ..inference.nuts import warn_unless_converged
 from ..inference.settings import Run, check_draws, plan_run
 from ..inference.tree import build_tree, draws_dataset
 from ..inputs.options import Seed
+from ..inputs.partitions import is_partitioned
 from .exact import draw_exactly
 from .families import NORMAL, find_family
 from .parameters import Prior
@@ -35,7 +36,7 @@ def fit(
     Parameters
     ----------
     data
-        A pandas or Polars table, or a dict of columns. Text columns are categories.
+        A pandas, Polars or Dask table, or a dict of columns. Text columns are categories.
     prior
         By default it scales with the data; `prior_summary` shows it.
     family
@@ -62,6 +63,15 @@ def fit(
     from .formula import read_training, recipe_to_record
 
     run, found = plan_run(draws, chains, sampler, random_seed), find_family(family)
+    if is_partitioned(data):
+        from .partitioned import pose_partitioned
+
+        if run.sampler == "nuts" or trials is not None:
+            raise ValueError("A Dask table takes no trials=, and cannot be sampled by NUTS.")
+        problem, recipe = pose_partitioned(
+            formula, data, prior, found, offset, drop_missing=drop_missing
+        )
+        return _fit(problem, run, formula=recipe_to_record(recipe))
     design, y, recipe = read_training(
         formula, data, found, offset, trials, drop_missing=drop_missing
     )

@@ -20,25 +20,49 @@ from .expressions import Evaluator, columns_in, parse
 from .families import Family
 from .syntax import Recipe, as_expression, parse_formula
 
+_NO_GAPS = pd.DataFrame()
+
 
 def read_training(
     formula: str, data: Any, family: Family, offset: Any, trials: Any, *, drop_missing: bool
 ) -> tuple[Design, np.ndarray, Recipe]:
     frame = as_frame("data", data)
     recipe = parse_formula(formula, frame.columns, offset, trials)
-    outcome = parse(recipe["outcome"])
-    columns = _used_columns(frame, recipe, columns_in(outcome))
+    columns = used_columns(frame, recipe, outcome=True)
     given = {"offset": offset, "trials": trials}
     given = {name: x for name, x in given.items() if not (x is None or isinstance(x, str))}
     if given:
         given = line_up({"data": pd.Series(0, frame.index), **given})
         del given["data"]
-    keep = _complete_rows(frame, [*columns.values(), *given.values()], drop_missing=drop_missing)
+    keep, gaps = complete_rows(
+        frame, [*columns.values(), *given.values()], drop_missing=drop_missing
+    )
+    if gaps.size and (dropped := gaps.any(axis=1).to_numpy()).any():
+        recipe["dropped_rows"] = int(dropped.sum())
+        warn(
+            f"Dropped {dropped.sum():,} of {len(frame):,} rows for missing values in "
+            f"{listing(gaps.columns[gaps.any()])}: {listing(frame.index[dropped])}."
+        )
+    design, y = read_complete(recipe, frame.index, columns, given, keep, family)
+    for key, levels in recipe["state"].items():
+        if isinstance(levels, list) and len(levels) == 1:
+            warn(f"{key.removeprefix('column ')} has only one level, so it explains nothing.")
+    recipe["given_offset"] = "offset" in given
+    return design, y, recipe
+
+
+def read_complete(
+    recipe: Recipe,
+    labels: pd.Index,
+    columns: dict[str, pd.Series],
+    given: dict[str, pd.Series],
+    keep: np.ndarray,
+    family: Family,
+) -> tuple[Design, np.ndarray]:
+    """The rows to `keep`. What they teach of levels and transforms goes into the recipe's state."""
     if not keep.any():
         raise ValueError("There is nothing to fit: the data has no complete row.")
-    labels = frame.index
     if not keep.all():
-        recipe["dropped_rows"] = int((~keep).sum())
         labels = labels[keep]
         columns, given = (
             {name: x[keep] for name, x in group.items()} for group in (columns, given)
@@ -46,11 +70,7 @@ def read_training(
     evaluator = Evaluator(columns, labels, recipe["state"])
     y = _column_of(recipe["outcome"], evaluator)
     design, y = _design(recipe, evaluator, family, y, given.get("offset"), given.get("trials"))
-    for key, levels in recipe["state"].items():
-        if isinstance(levels, list) and len(levels) == 1:
-            warn(f"{key.removeprefix('column ')} has only one level, so it explains nothing.")
-    recipe["given_offset"] = "offset" in given
-    return design._replace(shuffled=partial(_shuffled, recipe, columns)), y, recipe
+    return design._replace(shuffled=partial(_shuffled, recipe, columns)), y
 
 
 def _shuffled(recipe: Recipe, columns: dict[str, pd.Series]) -> np.ndarray | None:
@@ -76,40 +96,41 @@ def read_new(recipe: Recipe, data: Any, family: Family, offset: Any, trials: Any
         recipe, trials = recipe | {"trials": named}, None
     elif trials is not None:
         recipe = recipe | {"trials": None}
-    columns = _used_columns(frame, recipe, [])
+    columns = used_columns(frame, recipe, outcome=False)
     gaps = {name: blanks(x, words_too=False) for name, x in columns.items()}
     _refuse_blanks(gaps, frame.index, "drop the row")
     evaluator = Evaluator(columns, frame.index, recipe["state"])
     return _design(recipe, evaluator, family, None, offset, trials)[0]
 
 
-def _used_columns(frame: pd.DataFrame, recipe: Recipe, more: list[str]) -> dict[str, pd.Series]:
-    expressions = [*{x: 0 for term in recipe["terms"] for x in term}, *recipe["offsets"]]
-    expressions += [recipe["trials"]] if recipe["trials"] else []
-    names = list(dict.fromkeys(more + [name for x in expressions for name in columns_in(parse(x))]))
-    found = find_columns(frame, names)
-    return {name: frame[column] for name, column in zip(names, found, strict=True)}
+def expressions_of(recipe: Recipe, *, outcome: bool) -> list[str]:
+    factors = [factor for term in recipe["terms"] for factor in term]
+    found = [recipe["outcome"] if outcome else None, *factors, *recipe["offsets"], recipe["trials"]]
+    return list(dict.fromkeys(filter(None, found)))
 
 
-def _complete_rows(
+def used_columns(frame: pd.DataFrame, recipe: Recipe, *, outcome: bool) -> dict[str, pd.Series]:
+    expressions = expressions_of(recipe, outcome=outcome)
+    names = list(dict.fromkeys(name for x in expressions for name in columns_in(parse(x))))
+    return {
+        name: frame[column] for name, column in zip(names, find_columns(frame, names), strict=True)
+    }
+
+
+def complete_rows(
     frame: pd.DataFrame, columns: list[pd.Series], *, drop_missing: bool
-) -> np.ndarray:
+) -> tuple[np.ndarray, pd.DataFrame]:
+    """Which rows have all of `columns`, and the missing values to report."""
     gaps = {column.name: blanks(column) for column in columns}
     incomplete = np.logical_or.reduce([np.zeros(len(frame), bool), *gaps.values()])
     if not incomplete.any():
-        return ~incomplete
+        return ~incomplete, _NO_GAPS
     # A row with nothing at all in it is a spreadsheet's spacing, not missing data.
     empty = np.logical_and.reduce([blanks(column) for _, column in frame.items()])
     gaps = {name: gap & ~(empty & (frame.shape[1] > 1)) for name, gap in gaps.items()}
     if not drop_missing:
         _refuse_blanks(gaps, frame.index, "pass drop_missing=True to leave such rows out")
-    elif (dropped := np.logical_or.reduce(list(gaps.values()))).any():
-        warn(
-            f"Dropped {dropped.sum():,} of {len(frame):,} rows for missing values in "
-            f"{listing(name for name, gap in gaps.items() if gap.any())}: "
-            f"{listing(frame.index[dropped])}."
-        )
-    return ~incomplete
+    return ~incomplete, pd.DataFrame(gaps)
 
 
 def _refuse_blanks(gaps: dict[Any, np.ndarray], index: pd.Index, remedy: str) -> None:

@@ -10,7 +10,7 @@ import pytensor.tensor as pt
 from pymc.logprob.transforms import Transform
 
 from ..inference.labels import add_index_to_model
-from ..inference.nuts import compile_model, refit
+from ..inference.nuts import compile_once, refit
 from ..inference.settings import Run
 from .laplace import Posterior, approximate
 from .parameters import Prior
@@ -172,17 +172,11 @@ class _Whitened(Transform):
         return pt.zeros(value.shape[:-1])
 
 
-_compiled: dict[tuple[Any, ...], Any] = {}
-
-
 def sample_by_nuts(posterior: Posterior, run: Run) -> dict[str, Any]:
     """Compiles once for each family, number of terms and kind of prior on the extras."""
     problem, terms = posterior.problem, posterior.terms
     inputs = {"offset": np.zeros(len(problem.y))} | _inputs(posterior)
-    key = (problem.family.name, terms, *map(type, problem.extras.values()))
-    if key not in _compiled:
-        with pm.Model() as model:
-            _add_variables(problem, inputs, None)
-        _compiled[key] = compile_model(model)
+    key = ("regression", problem.family.name, terms, *map(type, problem.extras.values()))
+    compiled = compile_once(key, lambda: _add_variables(problem, inputs, None))
     start = np.append(np.zeros(terms), posterior.frame.centre[terms:])
-    return refit(_compiled[key], inputs, run, start=start)
+    return refit(compiled, inputs, run, start=start)

@@ -38,7 +38,14 @@ def pose_matrix(
     )
 
 
-def pose(design: Design, y: np.ndarray, family: Family, prior: Prior | None) -> Problem:
+def pose(
+    design: Design,
+    y: np.ndarray,
+    family: Family,
+    prior: Prior | None,
+    reduced: Reduced | None = None,
+) -> Problem:
+    """`reduced` is for rows that are not at hand, for which `design` and `y` only stand in."""
     prior = Prior() if prior is None else prior
     if not isinstance(prior, Prior):
         raise TypeError(f"prior must be a bayeskit.regression.Prior, not {type(prior).__name__}.")
@@ -52,7 +59,7 @@ def pose(design: Design, y: np.ndarray, family: Family, prior: Prior | None) -> 
             f"added on the {family.link} scale. For an exposure, give its log."
         )
     linked = _on_link_scale(design, y, family)
-    reduced = reduce_rows(design, linked)
+    reduced = reduced or reduce_rows(design, linked)
     centre, scale = _natural_scale(design, y, linked, family, reduced.spans_ones)
     coefficients = coefficient_prior(
         prior, design, reduced, centre, scale or 1, counts=family.link != "identity"

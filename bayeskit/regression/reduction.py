@@ -23,9 +23,14 @@ class Reduced(NamedTuple):
     z: np.ndarray
     residual: float
     ones: np.ndarray
-    spans_ones: bool
+    ones_residual: float
     constant: int | None
     rows: int
+
+    @property
+    def spans_ones(self) -> bool:
+        reached = len(self.R) < self.rows and self.ones_residual < 1e-7 * self.rows**0.5
+        return self.constant is not None or reached
 
 
 def reduce_rows(design: Design, y: np.ndarray) -> Reduced:
@@ -40,14 +45,29 @@ def reduce_rows(design: Design, y: np.ndarray) -> Reduced:
         factor = by_reflections(X, appended)
     ones = factor[:, terms] if constant is None else factor[:, constant] / X[0, constant]
     R, sides = factor[:, :terms], np.column_stack([factor[:, -1] + centre * ones, ones])
-    rank = min(len(R), terms)
+    return _trimmed(R, sides, constant, rows, conditioned=conditioned)
+
+
+def combine(parts: list[Reduced], constant: int | None) -> Reduced:
+    """The reduction of all the parts' rows together."""
+    stacked = np.vstack([np.column_stack([x.R, x.z, x.ones]) for x in parts])
+    factor, rows = np.linalg.qr(stacked, mode="r"), sum(part.rows for part in parts)
+    found = _trimmed(factor[:, :-2], factor[:, -2:], constant, rows, conditioned=False)
+    residual, gap = np.linalg.norm([(x.residual, x.ones_residual) for x in [found, *parts]], axis=0)
+    return found._replace(residual=residual, ones_residual=gap)
+
+
+def _trimmed(
+    R: np.ndarray, sides: np.ndarray, constant: int | None, rows: int, *, conditioned: bool
+) -> Reduced:
+    """From a triangular factor of X, y and ones. Unless `conditioned`, X's rank is checked."""
+    rank = min(R.shape)
     if not conditioned:
         left, values, _ = np.linalg.svd(R[:rank] / column_norms(R), full_matrices=False)
         if (found := count_rank(values, rows)) < rank:
             R[:rank], sides[:rank], rank = left.T @ R[:rank], left.T @ sides[:rank], found
     residual, gap = np.linalg.norm(sides[rank:], axis=0)
-    spans_ones = constant is not None or (rank < rows and gap < 1e-7 * rows**0.5)
-    return Reduced(R[:rank], sides[:rank, 0], residual, sides[:rank, 1], spans_ones, constant, rows)
+    return Reduced(R[:rank], sides[:rank, 0], residual, sides[:rank, 1], gap, constant, rows)
 
 
 def column_norms(matrix: np.ndarray) -> np.ndarray:

@@ -34,16 +34,19 @@ class Draws(NamedTuple):
 
 def data_groups(problem: Problem, terms: xr.Coordinates) -> dict[str, xr.Dataset]:
     design = problem.design
+    prior = problem.coefficients
+    constants: dict[str, Any] = {
+        "beta_prior_mean": ("term", prior.mean),
+        "beta_prior_sd": ("term", prior.sd),
+    }
+    if not prior.own.all():
+        constants["beta_prior_root"] = (("term", "axis"), prior.root)
+    if len(design.labels) < problem.reduced.rows:  # the rows stayed in their partitions
+        return {"constant_data": xr.Dataset(constants, terms)}
     coords, labels = store_index(design.labels, "row")
     columns = {"offset": design.offset, "trials": design.trials}
-    constants = {
-        "X": (("row", "term"), design.X),
-        **{name: ("row", values) for name, values in columns.items() if values is not None},
-        "beta_prior_mean": ("term", problem.coefficients.mean),
-        "beta_prior_sd": ("term", problem.coefficients.sd),
-    }
-    if not problem.coefficients.own.all():
-        constants["beta_prior_root"] = (("term", "axis"), problem.coefficients.root)
+    constants |= {name: ("row", values) for name, values in columns.items() if values is not None}
+    constants["X"] = (("row", "term"), design.X)
     if design.X.size > MAX_COPIED:
         shared = design.X.view()
         shared.flags.writeable = False
@@ -82,13 +85,13 @@ def stored_draws(idata: xr.DataTree) -> Draws:
 
 
 def stored_rows(idata: xr.DataTree) -> tuple[Design, np.ndarray]:
+    y = read_group(idata, "observed_data", ["y"], source=SOURCE)["y"].to_numpy()
     constants = read_group(idata, "constant_data", ["X"], source=SOURCE)
     if "has_effect" in constants and constants["has_effect"].item():
         raise ValueError(
             "This model adds an effect of its own to the fitted rows, which only the model knows. "
             "Use bk.add_checks(idata, model) for their predictions and log-likelihood."
         )
-    y = read_group(idata, "observed_data", ["y"], source=SOURCE)["y"].to_numpy()
     offset, trials = (
         constants[x].to_numpy() if x in constants else None for x in ("offset", "trials")
     )

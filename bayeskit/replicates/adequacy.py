@@ -16,7 +16,7 @@ from .ratings import Patterns
 from .simulation import new_results
 
 _REPLICATES, _MOST_INDIVIDUALS, _BUDGET = 500, 100_000, 50_000_000
-_MOST_TESTS, _MOST_RATERS = 20, 8
+_MOST_TESTS, _MOST_RATERS, _MOST_PAIRED = 20, 8, 30
 _LEVEL = 0.02
 
 
@@ -31,6 +31,7 @@ class Adequacy(NamedTuple):
 def goodness_of_fit(idata: xr.DataTree, *, random_seed: Seed = 0) -> Adequacy:
     """A posterior predictive check of `expected_counts`, by the Freeman-Tukey discrepancy.
 
+    For up to 30 raters it also checks how much each pair agrees, and doubles the smaller p-value.
     The model `fits` unless the p-value is below 0.02. Data from the model itself rarely fails.
 
     Examples
@@ -39,9 +40,14 @@ def goodness_of_fit(idata: xr.DataTree, *, random_seed: Seed = 0) -> Adequacy:
     >>> goodness_of_fit(fit(6, range(7), counts=[300, 90, 70, 60, 70, 90, 200])).fits
     False
     """
-    counts = _counts(idata, random_seed)[1]
-    discrepancy = ((counts**0.5 - counts[1:].mean(axis=0) ** 0.5) ** 2).sum(axis=1)
-    p_value = float((discrepancy >= discrepancy[0]).mean())
+    _, counts, agreement = _counts(idata, random_seed)
+    strays = [(counts**0.5 - counts[1:].mean(axis=0) ** 0.5) ** 2]
+    if agreement.size:
+        strays.append(
+            (agreement - agreement[1:].mean(axis=0)) ** 2 / (agreement[1:].var(axis=0) + 1e-9)
+        )
+    totals = np.array([x.sum(axis=1) for x in strays])
+    p_value = min(len(totals) * float((totals >= totals[:, :1]).mean(axis=1).min()), 1.0)
     if p_value >= _LEVEL:
         return Adequacy(True, p_value, "The counts are as the model expects.")
     advice = "Some individuals may be harder to test than others: fit again with dependent=True."
@@ -62,7 +68,7 @@ def expected_counts(
     positives in so many tests or, past 20 tests, their share. Above 100,000 individuals, a random
     100,000 are counted.
     """
-    tail, (labels, counts) = (
+    tail, (labels, counts, _) = (
         (1 - number("prob", prob, 0, 1, strict=True)) / 2,
         _counts(idata, random_seed),
     )
@@ -76,8 +82,8 @@ def expected_counts(
     return pd.DataFrame(table, labels)
 
 
-def _counts(idata: xr.DataTree, random_seed: Seed) -> tuple[pd.Index, np.ndarray]:
-    """The results' labels, and their counts in the real data and then in each replicate."""
+def _counts(idata: xr.DataTree, random_seed: Seed) -> tuple[pd.Index, np.ndarray, np.ndarray]:
+    """The results' labels; their counts, and raters' agreement, in the data and each replicate."""
     fit, rng = read_fit(idata), np.random.default_rng([seed_number(random_seed), 3])
     ends = np.cumsum((fit.rows.tests > 0) * fit.rows.counts.astype(np.int64))
     chosen = rng.choice(ends[-1], min(ends[-1], _MOST_INDIVIDUALS), replace=False)
@@ -89,14 +95,27 @@ def _counts(idata: xr.DataTree, random_seed: Seed) -> tuple[pd.Index, np.ndarray
     kept = np.linspace(
         0, rates.shape[-1] - 1, np.clip(_BUDGET // observed.size, 100, _REPLICATES), dtype=int
     )
-    codes = (
-        code(results)
+    replicates = (
+        results
         for block in blocks(len(kept), observed.size)
         for results in new_results(rng, rows, rates[..., kept[block]])
     )
-    return labels, np.array(
-        [np.bincount(x, minlength=len(labels)) for x in chain([code(observed)], codes)]
+    found = [
+        (np.bincount(code(x), minlength=len(labels)), _agreement(rows, x))
+        for x in chain([observed], replicates)
+    ]
+    counts, agreement = map(np.array, zip(*found, strict=True))
+    return labels, counts, agreement
+
+
+def _agreement(rows: Cells | Patterns, positives: np.ndarray) -> np.ndarray:
+    """The covariance of each pair of raters, where they keep their own slots."""
+    if isinstance(rows, Cells) or not positives.shape[1] == len(rows.raters) <= _MOST_PAIRED:
+        return np.empty(0)
+    gaps = positives - rows.slot_tests * positives.sum(axis=0) / np.maximum(
+        rows.slot_tests.sum(axis=0), 1
     )
+    return (gaps.T @ gaps)[np.triu_indices(len(rows.raters), 1)]
 
 
 def _coding(rows: Cells | Patterns) -> tuple[pd.Index, Callable[[np.ndarray], np.ndarray]]:

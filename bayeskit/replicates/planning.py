@@ -80,7 +80,7 @@ def replicates_needed(
     for size, found in zip(
         sizes, _outlooks(rates, sizes, (lower, upper, costs), raters), strict=True
     ):
-        if found["error"] <= error and found["inconclusive"] <= inconclusive:
+        if max(found["error"] - error, found["inconclusive"] - inconclusive) < 1e-12:
             return size
     raise ValueError(
         f"Even {most} tests leave an error of {found['error']:.3g} and {found['inconclusive']:.3g} "
@@ -133,7 +133,8 @@ def _outcomes(size: int, names: pd.Index | None, turns: np.ndarray) -> Cells | P
     tests = (size - np.arange(len(turns)) + len(turns) - 1) // len(turns)
     if (count := math.prod((tests + 1).tolist())) > _MAX_OUTCOMES:
         raise ValueError(
-            f"{size:,} tests have {count:,} outcomes, past the limit of {_MAX_OUTCOMES:,}."
+            f"{size:,} tests have {count:,} outcomes, past the limit of {_MAX_OUTCOMES:,}. "
+            "Ask for fewer tests or, with raters=, for fewer raters."
         )
     positives, truth = (
         np.indices(list(tests + 1)).reshape(len(tests), -1).T,

@@ -7,10 +7,12 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from ..inference.cautions import warn
 from ..inference.nuts import convergence_problems, warn_unless_converged
 from ..inference.settings import Run, check_draws, plan_run
 from ..inference.tree import build_tree, draws_dataset
 from ..inputs.options import Seed
+from ..inputs.tables import listing
 from .gibbs import draw_by_gibbs
 from .parameters import Prior, RaterRates, Rates
 from .rater_estimation import FEW, draw_directly, maximise
@@ -88,6 +90,7 @@ def fit_raters(
         {"error": ["false_positive", "false_negative"]} if pooling else {}
     )
     posterior = draws_dataset(found, _DIMS, coords)
+    _warn_if_held_at_chance(found, rows.raters)
     if groups:
         warn_unless_converged(
             groups | {"posterior": posterior}, advice="Try more draws, or known states."
@@ -99,6 +102,17 @@ def fit_raters(
         seed=run.seed,
         prior=asdict(prior),
     )
+
+
+def _warn_if_held_at_chance(draws: dict[str, np.ndarray], raters: pd.Index) -> None:
+    skill = 1 - draws["false_positive_rate"] - draws["false_negative_rate"]
+    # Guessing leaves a skill as uncertain as the rates. Doing worse pins it much nearer to 0.
+    pinned = skill.mean(axis=(0, 1)) < 0.4 * draws["false_positive_rate"].std(axis=(0, 1))
+    if skill[..., 0].size >= 100 and pinned.any():
+        warn(
+            f"{listing(raters[pinned])} did worse than chance. Is their coding, or that of "
+            "truth, reversed?"
+        )
 
 
 def _named(rates: np.ndarray, raters: int) -> dict[str, np.ndarray]:

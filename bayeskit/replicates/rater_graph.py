@@ -8,7 +8,7 @@ import pytensor.tensor as pt
 from scipy.special import logit
 
 from ..inference.labels import add_index_to_model
-from ..inference.nuts import compile_model, refit
+from ..inference.nuts import compile_once, refit
 from ..inference.settings import Run
 from . import rater_priors
 from .model import known_or_either, unknown_states
@@ -64,8 +64,6 @@ def _inputs(rows: Patterns, prior: Prior, dependent: bool, pooling: bool) -> dic
 def _add_variables(rows: Patterns, inputs: dict[str, Any]) -> None:
     pm.modelcontext(None).add_coords({"rater": rows.raters, "beta_shape": ["a", "b"]})
     data = {name: pm.Data(name, x, dims=dims or None) for name, (dims, x) in inputs.items()}
-    # A tree keeps a coordinate only if some variable lies along it.
-    pm.Data("rater_place", np.arange(len(rows.raters)), dims="rater")
     prevalence = pm.Beta("prevalence", data["prevalence_prior"][0], data["prevalence_prior"][1])
     false_positive, false_negative = _separate(data) if "prior_mass" in data else _pooled()
     chances, own = pt.stack([false_positive, 1 - false_negative]), data["slot_rater"]
@@ -171,23 +169,17 @@ def _log_probability(
     return counts * (ways + known_or_either(truth, prevalence, by_state[..., 0], by_state[..., 1]))
 
 
-_compiled: dict[tuple[Any, ...], Any] = {}
-
-
 def sample_by_nuts(
     patterns: Patterns, prior: Prior, dependent: bool, pooling: bool, run: Run
 ) -> dict[str, Any]:
     """Compiles once for each number of raters and slots, and kind of model."""
     inputs = _inputs(patterns, prior, dependent, pooling)
-    key = (len(patterns.raters), patterns.rater.shape[1], dependent, pooling)
-    if key not in _compiled:
-        with pm.Model() as model:
-            _add_variables(patterns, inputs)
-        _compiled[key] = compile_model(model)
+    key = ("raters", len(patterns.raters), patterns.rater.shape[1], dependent, pooling)
+    compiled = compile_once(key, lambda: _add_variables(patterns, inputs))
     data, size = {name: x for name, (_, x) in inputs.items()}, len(patterns.raters)
     if pooling:
-        return refit(_compiled[key], data, run, persist=True)
+        return refit(compiled, data, run, persist=True)
     peak = interior_peak(patterns, rater_shapes(prior, size, dependent))
     peak[1 + size : 1 + 2 * size] /= 1 - peak[1 : 1 + size]
     start = logit(peak.clip(1e-6, 0.98))
-    return refit(_compiled[key], data, run, start=start, persist=True, adaptation="low_rank")
+    return refit(compiled, data, run, start=start, persist=True, adaptation="low_rank")

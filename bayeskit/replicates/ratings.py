@@ -11,7 +11,15 @@ from ..inference.cautions import IdentifiabilityWarning, warn
 from ..inference.labels import as_coordinate
 from ..inputs.answers import BLANK, read_answers
 from ..inputs.columns import first_row, line_up, show
-from ..inputs.tables import as_frame, distinct, find_column, find_columns, group_codes, listing
+from ..inputs.tables import (
+    as_frame,
+    distinct,
+    find_column,
+    find_columns,
+    group_codes,
+    listing,
+    plain_text,
+)
 from ..inputs.variables import without_empty_rows
 from .data import MAX_TOTAL, UNKNOWN, read_counts, read_truth
 from .tallying import owner_column, result_columns, state_by
@@ -80,9 +88,17 @@ def read_ratings(
     counts, truth = (
         frame[find_column(frame, x)] if isinstance(x, str) else x for x in (counts, truth)
     )
-    names = result_columns(
-        frame, result, [getattr(x, "name", None) for x in (owners, judges, counts, truth)]
-    )
+    roles = [
+        x.name for x in (owners, judges, counts, truth) if x is not None and _is_column(frame, x)
+    ]
+    names = result_columns(frame, result, roles)
+    if result is None and (
+        stray := [x for x in names if plain_text(x) in ("truth", "count", "counts")]
+    ):
+        raise ValueError(
+            f"The column {show(stray[0])} would count as a rater. Name it with truth= or "
+            "counts=, or drop it."
+        )
     answers = read_answers(
         frame[names], advice=_ADVICE, positive=positive, negative=negative, missing=missing
     )
@@ -91,11 +107,7 @@ def read_ratings(
     who, raters = (column, pd.Index(names)) if judges is None else _coded(judges)
     who = who if judges is None else who[row]
     rows = pd.Series(codes, frame.index)
-    if (
-        owners is not None
-        and isinstance(truth, Mapping | pd.Series)
-        and not pd.Series(truth).index.equals(frame.index)
-    ):
+    if _by_label(frame, truth, owners):
         states = _truth_by_label(pd.Series(truth, name="truth"), labels)
     elif truth is not None:
         states = state_by(
@@ -116,6 +128,28 @@ def read_ratings(
     )
 
 
+def _is_column(frame: pd.DataFrame, given: Any) -> bool:
+    return isinstance(given, pd.Series) and given.name in frame and frame[given.name].equals(given)
+
+
+def _by_label(frame: pd.DataFrame, truth: Any, owners: pd.Series | None) -> bool:
+    """Whether `truth` is keyed by individual, rather than lined up with the table's rows."""
+    if not isinstance(truth, pd.Series):
+        return isinstance(truth, Mapping)
+    if owners is None:
+        return not truth.index.equals(frame.index)
+    if _is_column(frame, truth):
+        return False
+    if truth.index.name != owners.name and truth.index.isin(frame.index).all():
+        if truth.index.isin(owners).all():
+            raise ValueError(
+                "It is unclear whether truth's index holds rows or individuals. Give a column's "
+                "name, or a dict by individual."
+            )
+        return False
+    return True
+
+
 def _coded(column: pd.Series) -> tuple[np.ndarray, pd.Index]:
     exact = isinstance(column.dtype, pd.CategoricalDtype)
     codes, labels = group_codes(column, exact=exact, remedy="make the column categorical")
@@ -125,6 +159,8 @@ def _coded(column: pd.Series) -> tuple[np.ndarray, pd.Index]:
 
 
 def _truth_by_label(truth: pd.Series, labels: pd.Index) -> np.ndarray:
+    if not labels.is_unique:
+        raise ValueError("truth is keyed by individual, but the table's index repeats labels.")
     if ((places := labels.get_indexer(truth.index)) < 0).any():
         raise ValueError(f"truth names {listing(truth.index[places < 0])}, who have no ratings.")
     return state_by(places, read_truth(truth), labels)
@@ -150,11 +186,14 @@ def _slots(
     return found[0], found[1], found[2]
 
 
+def ratings_by_rater(rows: Patterns) -> np.ndarray:
+    weights = rows.slot_tests * rows.counts[:, None].astype(float)
+    return np.bincount(rows.rater.ravel(), weights.ravel(), len(rows.raters))
+
+
 def on_raters(patterns: Patterns, raters: pd.Index) -> Patterns:
     """New ratings, with their raters numbered as in a fit."""
-    used = (
-        np.bincount(patterns.rater.ravel(), patterns.slot_tests.ravel(), len(patterns.raters)) > 0
-    )
+    used = ratings_by_rater(patterns) > 0
     places = np.zeros(len(used), np.int32)
     places[used] = raters.get_indexer(
         find_columns(pd.DataFrame(columns=raters), list(patterns.raters[used]), table="The fit")
@@ -166,6 +205,10 @@ def count_patterns(rows: Patterns) -> Patterns:
     """The patterns that hold any rated individuals: all that a fit needs."""
     if not (total := rows.counts.astype(float) @ rows.tests):
         raise ValueError("There are no ratings to fit: the table is empty or every count is 0.")
+    if (idle := rows.raters[ratings_by_rater(rows) == 0]).size:
+        warn(
+            f"{listing(idle)} gave no ratings, so their rates say nothing.", IdentifiabilityWarning
+        )
     if total > MAX_TOTAL:
         raise ValueError(f"The data holds {total:.3g} ratings, past the limit of {MAX_TOTAL:.0e}.")
     patterns = rows.grouped()[0]

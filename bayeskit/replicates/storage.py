@@ -63,10 +63,13 @@ def stored_shapes(idata: xr.DataTree) -> np.ndarray | None:
 def rater_constants(rows: Patterns, prior: Prior, dependent: bool, pooling: bool) -> dict[str, Any]:
     """Each with its dims."""
     names = [*Rates._fields, "correlation"]
+    if pooling not in (True, False):
+        raise ValueError(f"pooling must be True or False, not {pooling!r}.")
     priors = dict(zip(names, prior_shapes(prior, dependent), strict=False))
     return {
         "slot_rater": ((DIM, "slot"), rows.rater),
         "slot_tests": ((DIM, "slot"), rows.slot_tests),
+        "rater_place": (("rater",), np.arange(len(rows.raters), dtype=np.int32)),
         "truth": ((DIM,), rows.truth),
         "counts": ((DIM,), rows.counts.astype(float)),
         **{
@@ -118,7 +121,11 @@ def stored_draws(idata: xr.DataTree) -> list[np.ndarray]:
                 f"{DIM!r}."
             )
     if raters:
-        posterior = posterior.sel(rater=idata["constant_data"]["rater"].values)
+        stored = read_group(idata, "constant_data")
+        whole = np.array_equal(stored["rater_place"], np.arange(posterior.sizes["rater"]))
+        if not whole or stored["slot_rater"].max() >= stored.sizes["rater"]:
+            raise ValueError("The fit's raters were cut or reordered. Pass the whole fit.")
+        posterior = posterior.sel(rater=stored["rater"].values)
     return stacked(flat_draws(posterior), raters)
 
 

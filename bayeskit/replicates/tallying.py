@@ -8,7 +8,8 @@ import pandas as pd
 
 from ..inputs.answers import BLANK, read_answers
 from ..inputs.columns import first_row, show
-from ..inputs.tables import as_frame, as_list, find_column, group_codes, listing
+from ..inputs.partitions import by_partition, is_partitioned
+from ..inputs.tables import as_frame, as_list, distinct, find_column, group_codes, listing
 from .data import UNKNOWN, read_truth
 
 _ADVICE = (
@@ -54,7 +55,11 @@ def tally(
     >>> tally(raw, individual="who", result="swab").to_dict("index")
     {'Ann': {'tests': 2, 'positives': 1}, 'Bo': {'tests': 1, 'positives': 1}}
     """
-    frame = as_frame("table", table)
+    frame, repeats = (
+        _gathered(table, individual, result, truth)
+        if is_partitioned(table)
+        else (as_frame("table", table), None)
+    )
     owners = owner_column(frame, individual)
     truth = None if truth is None else find_column(frame, truth)
     results = result_columns(frame, result, taken=[getattr(owners, "name", None), truth])
@@ -62,6 +67,8 @@ def tally(
         frame[results], advice=_ADVICE, positive=positive, negative=negative, missing=missing
     )
     totals = {"tests": (answers != BLANK).sum(axis=1), "positives": (answers == 1).sum(axis=1)}
+    if repeats is not None:
+        totals = {name: values * repeats for name, values in totals.items()}
     states = np.full(len(frame), UNKNOWN) if truth is None else read_truth(frame[truth])
     labels = frame.index
     if owners is not None:
@@ -69,7 +76,11 @@ def tally(
         if (orphaned := (codes < 0) & ((totals["tests"] > 0) | (states != UNKNOWN))).any():
             _, row = first_row(orphaned, frame.index)
             raise ValueError(f"{row} has a result but is blank in {owners.name}. Say whose it is.")
-        if result is None and len(results) > 1 and (codes >= 0).sum() > len(labels):
+        if (
+            result is None
+            and len(results) > 1
+            and ((codes >= 0) * (1 if repeats is None else repeats)).sum() > len(labels)
+        ):
             raise ValueError(
                 f"Individuals span several rows, so it is unclear which of {listing(results)} "
                 "hold test results. Name them with result=."
@@ -80,6 +91,28 @@ def tally(
     if truth is not None:
         counted["truth"] = pd.arrays.IntegerArray(states.astype(np.int64), states == UNKNOWN)
     return counted
+
+
+def _gathered(table: Any, individual: Any, result: Any, truth: Any) -> tuple[pd.DataFrame, Any]:
+    """A Dask table's distinct rows, and how often each occurs. Labels are read on all together."""
+    if (
+        individual is not None
+        and individual == table.index.name
+        and individual not in table.columns
+    ):
+        table = table.reset_index()
+    if result is not None:
+        named = [x for x in (individual, truth) if x is not None] + as_list(result)
+        table = table[list(dict.fromkeys(find_column(table, name) for name in named))]
+    if individual is None:
+        return table.compute(), None
+    frames, repeats = zip(*by_partition(table, _distinct_rows), strict=True)
+    return pd.concat(frames), np.concatenate(repeats)
+
+
+def _distinct_rows(frame: pd.DataFrame) -> tuple[pd.DataFrame, np.ndarray]:
+    positions, places = distinct(pd.factorize(column)[0] + 1 for _, column in frame.items())
+    return frame.iloc[positions], np.bincount(places)
 
 
 def owner_column(frame: pd.DataFrame, individual: Hashable) -> pd.Series | None:

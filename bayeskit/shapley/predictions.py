@@ -9,6 +9,7 @@ import pandas as pd
 import xarray as xr
 
 from ..inference.blocks import blocks
+from ..inference.parallel import spread, workers
 from ..inference.tree import SAMPLE_DIMS
 from ..inputs.columns import show
 from ..inputs.tables import representatives
@@ -86,8 +87,12 @@ class Predictions:
         if self._waiting:
             codes, self._waiting = np.concatenate(self._waiting), []
             width = max(self._values.shape[1], _BATCH_VALUES // _BATCH_ROWS)
-            for block in blocks(len(codes), width, size=_BATCH_VALUES):
-                self._keep(codes[block], self._read(codes[block]))
+            size = min(_BATCH_VALUES, max(math.ceil(len(codes) / workers()), 1000) * width)
+            batches = [codes[block] for block in blocks(len(codes), width, size=size)]
+            tasks = ((self._predict, self._table.decoded(batch)) for batch in batches)
+            for batch, (values, coords) in zip(batches, spread(_predicted, tasks), strict=True):
+                self.coords = coords
+                self._keep(batch, values)
         return self._values[: self._count]
 
     def _keep(self, codes: np.ndarray, values: np.ndarray) -> None:
@@ -102,45 +107,48 @@ class Predictions:
             self._values[self._done + position] = 0
         self._done += len(values)
 
-    def _read(self, codes: np.ndarray) -> np.ndarray:
-        result = self._predict(self._table.decoded(codes))
-        # Grouping or sorting inside predict reorders the rows, which their labels then show.
-        index = (
-            result.indexes.get("row")
-            if isinstance(result, xr.DataArray)
-            else getattr(result, "index", None)
-        )
-        if isinstance(index, pd.Index) and index.nlevels > 1:
-            index = index.get_level_values(-1)
-        if (
-            isinstance(index, pd.Index)
-            and index.dtype.kind == "i"
-            and index.sort_values().equals(pd.RangeIndex(len(codes)))
-        ):
-            order = index.argsort()
-            result = (
-                result.isel(row=order) if isinstance(result, xr.DataArray) else result.iloc[order]
-            )
-        if isinstance(result, xr.DataArray) and set(SAMPLE_DIMS) <= set(result.dims):
-            self.coords = {dim: result[dim].values for dim in SAMPLE_DIMS}
-            result = result.transpose(..., *SAMPLE_DIMS)
-        values, shape = np.asarray(result), (len(codes), *map(len, self.coords.values()))
-        if values.shape not in (shape, (len(codes), 1)):
-            raise ValueError(
-                f"For {len(codes):,} rows, predict returned shape {values.shape}. It must give one "
-                "number a row, such as predict_proba(rows)[:, 1], or a DataArray of draws."
-            )
-        if values.dtype == object and all(map(pd.api.types.is_number, values.flat)):
-            values = values.astype(float)
-        if values.dtype.kind not in "fiub":
-            raise TypeError(f"predict must return numbers, not such as {show(values.flat[0])}.")
-        return values.reshape(len(codes), -1)
-
     def refuse_broken(self, numbers: np.ndarray) -> None:
         """`numbers` are cells that have some weight."""
         if self.broken and (used := np.intersect1d(numbers, list(self.broken))).size:
             cell = self._table.decoded(self.broken[used[0]][None]).to_dict("records")[0]
             raise ValueError(f"predict gave NaN or infinity for {cell}, which the values need.")
+
+
+def _predicted(
+    predict: Callable[[pd.DataFrame], Any], cells: pd.DataFrame
+) -> tuple[np.ndarray, dict[str, Any]]:
+    """(cells, draws), and the coordinates of any draws."""
+    count, coords = len(cells), {}
+    result = predict(cells)
+    # Grouping or sorting inside predict reorders the rows, which their labels then show.
+    index = (
+        result.indexes.get("row")
+        if isinstance(result, xr.DataArray)
+        else getattr(result, "index", None)
+    )
+    if isinstance(index, pd.Index) and index.nlevels > 1:
+        index = index.get_level_values(-1)
+    if (
+        isinstance(index, pd.Index)
+        and index.dtype.kind == "i"
+        and index.sort_values().equals(pd.RangeIndex(count))
+    ):
+        order = index.argsort()
+        result = result.isel(row=order) if isinstance(result, xr.DataArray) else result.iloc[order]
+    if isinstance(result, xr.DataArray) and set(SAMPLE_DIMS) <= set(result.dims):
+        coords = {dim: result[dim].values for dim in SAMPLE_DIMS}
+        result = result.transpose(..., *SAMPLE_DIMS)
+    values, shape = np.asarray(result), (count, *map(len, coords.values()))
+    if values.shape not in (shape, (count, 1)):
+        raise ValueError(
+            f"For {count:,} rows, predict returned shape {values.shape}. It must give one "
+            "number a row, such as predict_proba(rows)[:, 1], or a DataArray of draws."
+        )
+    if values.dtype == object and all(map(pd.api.types.is_number, values.flat)):
+        values = values.astype(float)
+    if values.dtype.kind not in "fiub":
+        raise TypeError(f"predict must return numbers, not such as {show(values.flat[0])}.")
+    return values.reshape(count, -1), coords
 
 
 def check_cells(cells: float, draws: int) -> None:

@@ -1,11 +1,12 @@
 """Marginal likelihoods of many sets of items, with a fixed or an unknown concentration."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..inference.blocks import blocks, progress_bar
 from ..inference.cautions import ConvergenceWarning, warn
+from ..inference.parallel import spread
 from ..inference.priors import Gamma
 from .convolution import Slice, integrate_theta, rough_log_evidence
 from .likelihood import Totals
@@ -72,10 +73,12 @@ def log_bayes_factors(
     sets = len(totals.items)
     unions = np.vstack([np.column_stack([np.arange(sets), np.full(sets, -1)]), pairs])
     found = np.empty((2, len(unions)))
+    parts = list(blocks(len(unions), len(alpha), size=1500))
+    tasks = ((totals.joined(*unions[part].T), alpha, concentration) for part in parts)
     with progress_bar("Comparing", len(unions)) as bar:
-        for block in blocks(len(unions), len(alpha), size=1500):
-            found[:, block] = weigh(totals.joined(*unions[block].T), alpha, concentration)[:2]
-            bar.update(block.stop - block.start)
+        for part, result in zip(parts, spread(_log_and_error, tasks), strict=True):
+            found[:, part] = result
+            bar.update(part.stop - part.start)
     logs, errors = found = found[:, sets:] + found[:, pairs].sum(axis=2) * [[-1], [1]]
     if unreliable := np.count_nonzero(~(errors < 0.5 + 0.02 * np.abs(logs))):
         warn(
@@ -85,6 +88,10 @@ def log_bayes_factors(
             ConvergenceWarning,
         )
     return found
+
+
+def _log_and_error(*arguments: Any) -> tuple[np.ndarray, np.ndarray]:
+    return weigh(*arguments)[:2]
 
 
 def _in_blocks(

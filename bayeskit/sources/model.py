@@ -11,7 +11,7 @@ from pymc.logprob.transforms import Transform
 from pytensor.gradient import disconnected_grad
 
 from ..inference.labels import add_index_to_model
-from ..inference.nuts import compile_model, refit
+from ..inference.nuts import compile_once, refit
 from ..inference.priors import Gamma
 from ..inference.settings import Run
 from . import censoring
@@ -219,15 +219,9 @@ def _without(pivot: Any, values: Any) -> Any:
     return pt.where(pivot.cumsum(axis=-1)[..., :-1], values[..., 1:], values[..., :-1])
 
 
-_compiled: dict[tuple[Any, ...], Any] = {}
-
-
 def sample_by_nuts(problem: Problem, run: Run) -> dict[str, Any]:
     """Compiles once for each number of sources and parts, and kind of prior and of limits."""
     inputs, totals = _inputs(problem), problem.totals
-    key = (totals.logs.shape, totals.patterns is None, *inputs)
-    if key not in _compiled:
-        with pm.Model() as model:
-            _add_variables(problem, inputs)
-        _compiled[key] = compile_model(model)
-    return refit(_compiled[key], inputs, run, persist=True)
+    key = ("dirichlet", totals.logs.shape, totals.patterns is None, *inputs)
+    compiled = compile_once(key, lambda: _add_variables(problem, inputs))
+    return refit(compiled, inputs, run, persist=True)

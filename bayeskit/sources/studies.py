@@ -1,13 +1,15 @@
 """Simulation studies: many splits of one population, and a Bayes factor on each."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ..inference.blocks import blocks, progress_bar
+from ..inference.parallel import spread
 from ..inputs.options import Seed, choice, seed_number, whole_number
-from .data import SOURCE, read_items
+from .data import SOURCE, Items, read_items
 from .estimation import estimate
 from .parameters import DirichletPrior
 from .scoring import as_totals, check_any_prior, prepare, score
@@ -36,8 +38,7 @@ def study(
     ----------
     prior
         As in `bayes_factor`. By default a Dirichlet prior is estimated from each split's
-        background. So is alpha alone under
-        ``DirichletPrior(None, concentration)``.
+        background. So is alpha alone under ``DirichletPrior(None, concentration)``.
     background, replace
         As in `split`.
 
@@ -58,29 +59,42 @@ def study(
     plan = Plan(
         read.codes, anywhere, anywhere, "", read_sizes(n_reference, n_questioned), rule, replace
     )
-    seed, results = seed_number(random_seed), []
+    # Each split has its own random stream, whatever the prior and the number of workers.
+    run = partial(
+        _run, read._replace(values=data), plan, prior, estimated, seed_number(random_seed)
+    )
+    batches, results = blocks(2 * rounds, 1, size=4 if estimated else 200), []
     with progress_bar("Splits", 2 * rounds, show=progressbar) as bar:
-        for block in blocks(2 * rounds, 1, size=1 if estimated else 200):
-            sides: list[np.ndarray] = []
-            for number in range(block.start, block.stop):
-                # Each split has its own random stream, whatever the prior.
-                own = plan._replace(relation="different" if number % 2 else "same")
-                *drawn, rest = draw_rows(own, np.random.default_rng([seed, number]))
-                sides += drawn
-            used = _estimated(data[rest], read.codes[rest], prior) if estimated else prior
-            sets = np.repeat(np.arange(len(sides)), list(map(len, sides)))
-            pairs = np.arange(len(sides)).reshape(-1, 2)
-            first, second = read.codes[[side[0] for side in sides]][pairs].T
-            columns = {
-                "round": np.arange(block.start, block.stop) // 2,
-                "same_source": first == second,
-                "reference_source": read.sources[first],
-                "questioned_source": read.sources[second],
-            }
-            found = score(used, read.parts, data[np.concatenate(sides)], sets, pairs)
-            results.append(pd.DataFrame(columns | found))
-            bar.update(len(pairs))
+        for table in spread(run, ((range(x.start, x.stop),) for x in batches)):
+            results.append(table)
+            bar.update(len(table))
     return pd.concat(results, ignore_index=True)
+
+
+def _run(
+    items: Items, plan: Plan, prior: Any, estimated: bool, seed: int, splits: range
+) -> pd.DataFrame:
+    """`items` holds prepared values. Even splits are same-source."""
+    if estimated and len(splits) > 1:
+        return pd.concat(_run(items, plan, prior, True, seed, range(k, k + 1)) for k in splits)
+    sides: list[np.ndarray] = []
+    for number in splits:
+        own = plan._replace(relation="different" if number % 2 else "same")
+        *drawn, rest = draw_rows(own, np.random.default_rng([seed, number]))
+        sides += drawn
+    used = _estimated(items.values[rest], items.codes[rest], prior) if estimated else prior
+    sets = np.repeat(np.arange(len(sides)), list(map(len, sides)))
+    pairs = np.arange(len(sides)).reshape(-1, 2)
+    first, second = items.codes[[side[0] for side in sides]][pairs].T
+    columns = {
+        "round": np.array(splits) // 2,
+        "same_source": first == second,
+        "reference_source": items.sources[first],
+        "questioned_source": items.sources[second],
+    }
+    return pd.DataFrame(
+        columns | score(used, items.parts, items.values[np.concatenate(sides)], sets, pairs)
+    )
 
 
 def _estimated(prepared: np.ndarray, codes: np.ndarray, prior: Any) -> DirichletPrior:

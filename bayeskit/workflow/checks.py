@@ -209,7 +209,8 @@ def _by_pymc(
         except NotImplementedError:
             warn(_IMPROPER)
     if "posterior_predictive" in wanted:
-        drawn = pm.sample_posterior_predictive(tree, random_seed=rng, **options)
+        free = [x.name for x in model.free_RVs]
+        drawn = pm.sample_posterior_predictive(tree, freeze_vars=free, random_seed=rng, **options)
         added["posterior_predictive"] = drawn["posterior_predictive"].to_dataset()
     if "log_likelihood" in wanted:
         added["log_likelihood"] = pm.compute_log_likelihood(tree, **options)

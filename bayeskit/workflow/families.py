@@ -20,7 +20,7 @@ _MARKS = [
 def find_checks(idata: xr.DataTree) -> Checks | None:
     """None for any other model, and for one that adds to a family's likelihood."""
     posterior = read_group(idata, "posterior")
-    if not {"observed_data", "constant_data"} <= set(idata.children):
+    if "model" not in idata.attrs and not {"observed_data", "constant_data"} <= set(idata.children):
         return None
     observed, constants = (read_group(idata, x) for x in ("observed_data", "constant_data"))
     for dim in set(posterior.dims) & set(constants.dims):

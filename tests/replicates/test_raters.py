@@ -220,3 +220,27 @@ def test_pooling_helps_raters_with_few_ratings_and_has_checks():
 def test_bad_tables_name_their_cause(options, message):
     with pytest.raises(ValueError, match=message):
         r.fit_raters(**options)
+
+
+def test_truth_reaches_the_right_individuals():
+    table = r.simulate_raters(RATES, 300, random_seed=1)
+    shuffled = table.assign(id=range(300)).sample(frac=1, random_state=0).reset_index(drop=True)
+    ratings, exact = shuffled.drop(columns="truth"), r.fit_raters_map(table, truth="truth")
+    found = r.fit_raters_map(ratings, individual="id", truth=table.truth.to_dict())
+    assert found.log_likelihood == pytest.approx(exact.log_likelihood)
+    with pytest.raises(ValueError, match="rows or individuals"):
+        r.fit_raters_map(ratings, individual="id", truth=table.truth)
+    with pytest.raises(ValueError, match="'truth' would count as a rater"):
+        r.fit_raters_map(table)
+
+
+def test_copying_reversed_and_reordered_raters_are_noticed():
+    ratings = r.simulate_raters(RATES, 3000, rated=0.95, random_seed=1).drop(columns="truth")
+    with pytest.warns(UserWarning, match="^'d' did worse than chance"):
+        r.fit_raters(ratings.assign(d=1 - ratings.d), random_seed=1)
+    idata = r.fit_raters(
+        ratings.assign(e=ratings.d.where(ratings.index % 2 == 0, ratings.a)), random_seed=1
+    )
+    assert not r.goodness_of_fit(idata).fits
+    with pytest.raises(ValueError, match="cut or reordered"):
+        r.bayesian_score(idata.sel(rater=list("bacde")))

@@ -36,7 +36,11 @@ def test_arviz_works(name):
     )
     plots = [az.plot_trace_dist, az.plot_rank, az.plot_forest, az.plot_pair]
     drawn = [plot(idata, **first) for plot in plots]
-    check = az.plot_ppc_dist if observed.dtype.kind == "f" else az.plot_ppc_rootogram
+    check = (
+        az.plot_ppc_dist
+        if observed.dtype.kind == "f" or observed.ndim > 1
+        else az.plot_ppc_rootogram
+    )
     drawn += [
         check(idata),
         az.plot_ppc_dist(idata, group="prior_predictive", kind="ecdf", num_samples=5),

@@ -10,6 +10,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from ...inference.blocks import blocks, progress_bar
+from ...inference.parallel import spread
 from .parameters import Block, NormalPrior
 
 _DEPTH = 14.0
@@ -126,11 +127,11 @@ def log_bayes_factors(
         for block in prior.blocks:
             model = Whitened(block)
             alone = np.array(model.integrate(sets := model.sets(values, codes))[:2]) * [[-1], [1]]
-            for part in blocks(len(pairs), len(model.root), size=500_000):
-                first, second = pairs[part].T
-                union = model.integrate(sets.take(first).joined(sets.take(second)))[:2]
-                found[:, part] += alone[:, first] + alone[:, second] + union
-                bar.update(len(first))
+            parts = list(blocks(len(pairs), len(model.root), size=500_000))
+            unions = ((sets.take(pairs[x, 0]).joined(sets.take(pairs[x, 1])),) for x in parts)
+            for part, union in zip(parts, spread(model.integrate, unions), strict=True):
+                found[:, part] += alone[:, pairs[part]].sum(axis=2) + union[:2]
+                bar.update(part.stop - part.start)
     return found
 
 
@@ -147,8 +148,8 @@ def draw_sources(
         theta.append(noise)
     draws = {"theta": np.concatenate(theta, axis=-1)}
     if np.isfinite(prior.nu).all():
-        spread = prior.nu / rng.chisquare(prior.nu, (*size, len(prior.nu)))
-        draws["spread"] = spread if prior.independent else spread[..., 0]
+        drawn = prior.nu / rng.chisquare(prior.nu, (*size, len(prior.nu)))
+        draws["spread"] = drawn if prior.independent else drawn[..., 0]
     return draws
 
 

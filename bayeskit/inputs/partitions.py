@@ -1,0 +1,17 @@
+"""Dask DataFrames, reduced partition by partition."""
+
+from collections.abc import Callable
+from typing import Any
+
+import pandas as pd
+
+
+def is_partitioned(table: Any) -> bool:
+    return hasattr(table, "npartitions") and hasattr(table, "columns")
+
+
+def by_partition[T](table: Any, function: Callable[[pd.DataFrame], T]) -> list[T]:
+    """The function's result on each partition, in order, from Dask's current scheduler."""
+    import dask
+
+    return list(dask.compute(*map(dask.delayed(function), table.to_delayed())))

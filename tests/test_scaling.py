@@ -1,0 +1,94 @@
+import dask.dataframe as dd
+import joblib
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+from distributed import Client, LocalCluster
+
+import bayeskit as bk
+
+g, r, s = bk.regression, bk.replicates, bk.sources
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
+    with LocalCluster(2, **options) as local, Client(local) as client:
+        yield client
+
+
+def test_tally_by_partition(cluster):
+    rng = np.random.default_rng(0)
+    raw = pd.DataFrame(
+        {
+            "who": rng.integers(40, size=600),
+            "swab": ["clear"] * 300 + ["reactive", "Clear", None] * 100,
+        }
+    )
+    options = {"individual": "who", "result": "swab", "positive": "reactive"}
+    assert r.tally(dd.from_pandas(raw, npartitions=7), **options).equals(r.tally(raw, **options))
+
+
+@pytest.mark.filterwarnings("ignore:Dropped")
+@pytest.mark.parametrize(
+    "formula",
+    ["y ~ x1 * site + C(k) + offset(x2)", "y ~ 0 + x1 + x2", "y ~ 0 + site + I(x1 + 2000)"],
+)
+def test_regression_by_partition(formula, cluster):
+    data = g.simulate(900, 3, random_seed=1).data
+    data = data.assign(site=np.repeat(list("cab"), 300), k=np.arange(900) // 500, y=data.y + 1e4)
+    data.loc[:130, "x1"] = np.nan
+    options = {"drop_missing": True, "random_seed": 1}
+    whole, parted = (
+        g.fit(formula, x, **options) for x in (data, dd.from_pandas(data, npartitions=7))
+    )
+    pd.testing.assert_frame_equal(
+        *(g.prior_summary(x)[["mean", "sd"]] for x in (whole, parted)), atol=1e-6
+    )
+    xr.testing.assert_allclose(whole.posterior["sigma"], parted.posterior["sigma"])
+    first, second = (
+        g.predictor(x)(data[200::100]).stack(sample=["chain", "draw"]) for x in (whole, parted)
+    )
+    for power in (1, 2):
+        a, b = (
+            ((x - first.mean("sample")) / first.std("sample")) ** power for x in (first, second)
+        )
+        assert abs((a - b).mean("sample")).max() < 4.5 * 2 / 4000**0.5
+    with pytest.raises(ValueError, match="Dask table does not keep"):
+        bk.loo(parted)
+
+
+def test_what_partitions_cannot_serve_is_refused():
+    data = dd.from_pandas(g.simulate(20, 2, random_seed=1).data, npartitions=2)
+    with pytest.raises(ValueError, match="partition by partition"):
+        g.fit("y ~ scale(x1)", data)
+    with pytest.raises(ValueError, match="only the normal family"):
+        g.fit("y ~ x1", data, family="student_t")
+
+
+def results(path):
+    items = s.simulate(30, 8, alpha=[3, 2, 1], concentration=50, random_seed=1).items
+    table = pd.DataFrame(np.random.default_rng(0).integers(3, size=(300, 7)))
+
+    def predict(rows):
+        import os
+
+        (path / str(os.getpid())).touch()
+        return rows[0] * rows[1] + rows[6]
+
+    return [
+        s.study(items, rounds=3, random_seed=1),
+        s.compare_all(items, items, s.DirichletPrior([3, 2, 1], 50)),
+        s.compare_all(items, items, s.estimate_normal_prior(items, scale="logratio")),
+        bk.shapley.explain(predict, table[:9], table, value="marginal"),
+    ]
+
+
+@pytest.mark.parametrize("backend", ["loky", "dask"])
+def test_any_number_of_workers_gives_the_same_results(backend, cluster, tmp_path):
+    alone = results(tmp_path)
+    with joblib.parallel_config(backend, n_jobs=2):
+        spread = results(tmp_path)
+    assert all(a.equals(b) for a, b in zip(alone, spread, strict=True))
+    assert len(list(tmp_path.iterdir())) > 1, "no other process predicted"
