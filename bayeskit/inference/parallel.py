@@ -1,7 +1,9 @@
-"""Spreading independent tasks over the workers that the user has chosen through joblib."""
+"""Spreading independent tasks over threads, or over the workers chosen through joblib."""
 
+import os
 import sys
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from itertools import starmap
 from typing import Any
 
@@ -19,3 +21,12 @@ def spread[T](function: Callable[..., T], tasks: Iterable[tuple[Any, ...]]) -> I
     from joblib import Parallel, delayed
 
     return Parallel(return_as="generator")(starmap(delayed(function), tasks))
+
+
+def in_threads(function: Callable[..., None], *arguments: Iterable[Any]) -> None:
+    """For NumPy work on blocks of one array, which needs no workers since it frees the GIL."""
+    pool = ThreadPoolExecutor(min(os.cpu_count() or 1, 4))
+    try:
+        list(pool.map(function, *arguments))
+    finally:
+        pool.shutdown(cancel_futures=True)

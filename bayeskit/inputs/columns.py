@@ -75,6 +75,11 @@ def _refuse_other_labels(name: str, index: pd.Index, other_name: str, other: pd.
             )
 
 
+def is_usable(values: np.ndarray) -> np.ndarray:
+    """Finite, and small enough for sums of squares to stay so."""
+    return np.abs(values) <= np.float64(1e140)
+
+
 def numbers(column: pd.Series, *, advice: str = "") -> np.ndarray:
     """Finite numbers, also from text such as " 3". The result may share the column's memory."""
     if isinstance(column.dtype, np.dtype) and column.dtype.kind in "iuf":
@@ -84,12 +89,16 @@ def numbers(column: pd.Series, *, advice: str = "") -> np.ndarray:
     else:
         readable = column if column.dtype.kind in "iufb" else column.map(_strip).astype(object)
         values = pd.to_numeric(readable, errors="coerce").to_numpy(float, na_value=np.nan)
-    if values.dtype.kind == "f" and not (finite := np.isfinite(values)).all():
+    if values.dtype.kind == "f" and not (finite := is_usable(values)).all():
         position, row = first_row(~finite, column.index)
         found = column.iloc[position]
         if pd.isna(found) or _strip(found) == "":
             raise ValueError(
                 f"{row} has a missing value (NaN) in {column.name}. Fill it in or drop the row."
+            )
+        if np.isfinite(values[position]):
+            raise ValueError(
+                f"{row} has {show(found)} in {column.name}, too large to square. Rescale it."
             )
         raise ValueError(
             f"{row} has {show(found)} in {column.name}, which is not a finite number."

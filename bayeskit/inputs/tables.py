@@ -15,7 +15,7 @@ def as_frame(name: str, table: Any) -> pd.DataFrame:
     if isinstance(table, pd.DataFrame):
         frame = table
     elif isinstance(table, Mapping | list | tuple | np.ndarray | pd.Series):
-        frame = pd.DataFrame(table)
+        frame = pd.DataFrame(table, copy=False)
     elif hasattr(table, "to_pandas"):
         frame = pd.DataFrame(table.to_pandas())
     elif hasattr(table, "npartitions"):

@@ -8,7 +8,7 @@ import pandas as pd
 
 from ..inference.blocks import blocks
 from ..inputs.answers import BLANK, read_answers
-from ..inputs.columns import first_row, line_up, numbers, show, whole_numbers
+from ..inputs.columns import first_row, is_usable, line_up, numbers, show, whole_numbers
 from ..inputs.tables import as_frame, find_columns
 from .families import Family
 
@@ -105,7 +105,7 @@ def constant_column(X: np.ndarray) -> int | None:
 
 def refuse_non_finite(design: Design) -> None:
     for block in blocks(*design.X.shape, size=1_000_000):
-        for place in np.flatnonzero(~np.isfinite(design.X[block]).all(axis=0)):
+        for place in np.flatnonzero(~is_usable(design.X[block]).all(axis=0)):
             numbers(pd.Series(design.X[:, place], design.labels, name=design.terms[place]))
 
 

@@ -17,7 +17,7 @@ from formulaic import transforms
 from ..inputs.columns import first_row, numbers, show
 from ..inputs.tables import listing
 from ..inputs.variables import as_categories, find_levels, holds_numbers, level_name
-from .data import MAX_TERMS
+from .data import check_size
 
 _UNARY = "abs sqrt square exp expm1 log log2 log10 log1p sin cos tan tanh"
 _ELEMENTWISE: dict[str, Any] = {name: getattr(np, name) for name in _UNARY.split()} | {
@@ -197,8 +197,8 @@ class Evaluator:
         arguments = [self._setting(argument) for argument in node.args[1:]]
         options = {str(k.arg): self._setting(k.value) for k in node.keywords}
         for size in [*arguments[:1], options.get("df"), options.get("degree")]:
-            if isinstance(size, int) and size > MAX_TERMS and function is not transforms.scale:
-                raise ValueError(f"{ast.unparse(node)} passes the limit of {MAX_TERMS:,} terms.")
+            if isinstance(size, int) and function is not transforms.scale:
+                check_size(len(x), size)
         if not state and function is not transforms.center:
             degree = [*arguments, options.get("degree", 1)][0] if function is transforms.poly else 1
             if isinstance(degree, int) and (distinct := len(np.unique(x))) <= degree:

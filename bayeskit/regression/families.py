@@ -57,7 +57,7 @@ NORMAL = Family(
     "normal",
     "identity",
     ("sigma",),
-    lambda y, eta, _, sigma: -0.5 * ((y - eta) / sigma) ** 2,
+    lambda y, eta, _, sigma: (y - eta) ** 2 * (-0.5 / sigma**2),
     lambda y, _, sigma: -np.log(sigma) - math.log(2 * math.pi) / 2,
     lambda rng, eta, _, sigma: eta + sigma * rng.standard_normal(eta.shape),
 )

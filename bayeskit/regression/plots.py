@@ -42,7 +42,7 @@ def plot_fit(
     ):
         raise ValueError(f"data must be the table that was fitted, with its {len(y):,} rows.")
     x = find_column(frame, x)
-    along, options = numbers(frame[x], advice=" For categories, use by=."), {}
+    along, options = numbers(frame[x], advice=" For categories, use by=.").astype(float), {}
     if design.trials is not None:
         y, options["trials"] = y / np.maximum(design.trials, 1), 1
     if offset is not None:

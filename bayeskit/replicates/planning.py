@@ -9,9 +9,10 @@ import pandas as pd
 import xarray as xr
 
 from ..inference.blocks import blocks, progress_bar
+from ..inputs.columns import line_up, whole_numbers
 from ..inputs.options import number, whole_number
 from ..inputs.tables import as_list, find_columns
-from .data import UNKNOWN, Cells
+from .data import MAX_TESTS, UNKNOWN, Cells
 from .decisions import Costs, apply_rule, read_costs, read_rule
 from .fitted import Fitted, likelihood_of, read_fit
 from .likelihood import log_rates, log_ways
@@ -51,10 +52,11 @@ def plan(
     >>> plan((0.5, 0.1, 0.1), [1, 3])["error"].round(3).tolist()
     [0.1, 0.028]
     """
-    sizes = [whole_number("Each of tests", size, least=0) for size in as_list(tests)]
-    return pd.DataFrame(
-        _outlooks(rates, sizes, (lower, upper, costs), raters), pd.Index(sizes, name="tests")
-    )
+    sizes = whole_numbers(line_up({"tests": tests})["tests"], most=MAX_TESTS)
+    # The largest goes first, so that too many outcomes are refused at once.
+    distinct = np.unique(sizes)[::-1].tolist()
+    table = pd.DataFrame(_outlooks(rates, distinct, (lower, upper, costs), raters), distinct)
+    return table.reindex(pd.Index(sizes, dtype=int, name="tests"))
 
 
 def replicates_needed(

@@ -102,6 +102,8 @@ def read_ratings(
     answers = read_answers(
         frame[names], advice=_ADVICE, positive=positive, negative=negative, missing=missing
     )
+    if owners is None:
+        _check_slots(len(frame), int((answers != BLANK).sum(axis=1).max(initial=0)))
     row, column = np.nonzero(answers != BLANK)
     codes, labels = (np.arange(len(frame)), frame.index) if owners is None else _coded(owners)
     who, raters = (column, pd.Index(names)) if judges is None else _coded(judges)
@@ -166,6 +168,13 @@ def _truth_by_label(truth: pd.Series, labels: pd.Index) -> np.ndarray:
     return state_by(places, read_truth(truth), labels)
 
 
+def _check_slots(rows: int, width: int) -> None:
+    if rows * width > MAX_SLOTS:
+        raise ValueError(
+            f"{rows:,} individuals with up to {width:,} raters pass the limit of {MAX_SLOTS:,}."
+        )
+
+
 def _slots(
     owner: np.ndarray, rater: np.ndarray, answer: np.ndarray, rows: int, raters: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -175,10 +184,7 @@ def _slots(
     width = max(int(used.max(initial=0)), 1)
     # Where most raters see someone, each keeps a slot of their own throughout.
     width = raters if 2 * width > raters else width
-    if rows * width > MAX_SLOTS:
-        raise ValueError(
-            f"{rows:,} individuals with up to {width:,} raters pass the limit of {MAX_SLOTS:,}."
-        )
+    _check_slots(rows, width)
     slot = rater if width == raters else np.arange(len(pairs)) - (np.cumsum(used) - used)[owner]
     found = np.zeros((3, rows, width), np.int32)
     found[0] = np.arange(width)

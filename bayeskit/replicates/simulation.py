@@ -35,6 +35,8 @@ def simulate(
     """
     rates, rng = read_rates(rates), np.random.default_rng(seed_number(random_seed))
     column = line_up({"tests": tests})["tests"]
+    if len(column) > MAX_SIMULATED:
+        raise ValueError(f"{len(column):,} individuals pass the limit of {MAX_SIMULATED:,}.")
     tests, index = whole_numbers(column, most=MAX_TESTS), column.index
     if individuals is not None:
         if whole_number("individuals", individuals) > MAX_SIMULATED:

@@ -29,6 +29,8 @@ class Plan(NamedTuple):
     """
 
     codes: np.ndarray
+    members: list[np.ndarray]
+    counts: np.ndarray
     reference: np.ndarray
     questioned: np.ndarray
     relation: str
@@ -102,9 +104,17 @@ def split(
         )
     sizes = read_sizes(n_reference, n_questioned)
     rule = choice("background", background, BACKGROUNDS)
-    plan = Plan(codes, reference, questioned, relation, sizes, rule, replace)
-    rows = draw_rows(plan, np.random.default_rng(seed_number(random_seed)))
-    return Split(*(frame.iloc[x] for x in rows))
+    plan = Plan(codes, *members_of(codes), reference, questioned, relation, sizes, rule, replace)
+    *sides, pool = draw_rows(plan, np.random.default_rng(seed_number(random_seed)))
+    return Split(
+        *(frame.iloc[x] for x in [*sides, background_rows(plan, np.concatenate(sides), pool)])
+    )
+
+
+def members_of(codes: np.ndarray) -> tuple[list[np.ndarray], np.ndarray]:
+    """Each source's rows, and their number."""
+    counts = np.bincount(codes)
+    return np.split(np.argsort(codes, kind="stable"), np.cumsum(counts)[:-1]), counts
 
 
 def read_sizes(n_reference: int, n_questioned: int) -> tuple[int, int]:
@@ -130,8 +140,8 @@ def _allowed(side: str, sources: pd.Index, chosen: Any, allowed: Any) -> np.ndar
 
 
 def draw_rows(plan: Plan, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The positions of the reference, questioned and background rows."""
-    codes, counts = plan.codes, np.bincount(plan.codes)
+    """The positions of the reference and questioned rows, and the sources that they could use."""
+    counts = plan.counts
     first, second = (1, 1) if plan.replace else plan.sizes
     # For each choice of reference source, how many rows the questioned items could come from.
     if plan.relation == "different":
@@ -152,19 +162,18 @@ def draw_rows(plan: Plan, rng: np.random.Generator) -> tuple[np.ndarray, np.ndar
     pool = {"same": own, "given": plan.questioned}.get(plan.relation, plan.questioned & ~own)
     if plan.relation == "different":
         pool = np.arange(len(counts)) == rng.choice(np.flatnonzero(large & ~own))
-    candidates, free = np.flatnonzero(own[codes]), np.ones(len(codes), bool)
+    candidates = plan.members[own.argmax()]
     if plan.replace and not (pool & ~own).any():
         candidates = rng.permutation(candidates)[1:]  # leaves the questioned side a row
     reference = np.sort(rng.choice(candidates, plan.sizes[0], plan.replace))
-    free[reference] = False
-    questioned = np.sort(
-        rng.choice(np.flatnonzero(free & pool[codes]), plan.sizes[1], plan.replace)
+    others = np.setdiff1d(
+        np.concatenate([plan.members[k] for k in np.flatnonzero(pool)]), reference
     )
-    free[questioned] = False
-    if plan.background != "outside":
-        free = (
-            ~np.isin(codes, codes[~free])
-            if plan.background == "unobserved"
-            else ~(own | pool)[codes]
-        )
-    return reference, questioned, np.flatnonzero(free)
+    return reference, np.sort(rng.choice(others, plan.sizes[1], plan.replace)), own | pool
+
+
+def background_rows(plan: Plan, drawn: np.ndarray, pool: np.ndarray) -> np.ndarray:
+    if plan.background == "outside":
+        return np.setdiff1d(np.arange(len(plan.codes)), drawn, assume_unique=True)
+    left_out = plan.codes[drawn] if plan.background == "unobserved" else np.flatnonzero(pool)
+    return np.flatnonzero(~np.isin(plan.codes, left_out))

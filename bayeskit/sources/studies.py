@@ -13,7 +13,7 @@ from .data import SOURCE, Items, read_items
 from .estimation import estimate
 from .parameters import DirichletPrior
 from .scoring import as_totals, check_any_prior, prepare, score
-from .splitting import BACKGROUNDS, Plan, draw_rows, read_sizes
+from .splitting import BACKGROUNDS, Plan, background_rows, draw_rows, members_of, read_sizes
 
 MAX_ROUNDS = 1_000_000
 
@@ -57,7 +57,14 @@ def study(
     estimated = prior is None or getattr(prior, "alpha", 1) is None
     anywhere, rule = np.ones(len(read.sources), bool), choice("background", background, BACKGROUNDS)
     plan = Plan(
-        read.codes, anywhere, anywhere, "", read_sizes(n_reference, n_questioned), rule, replace
+        read.codes,
+        *members_of(read.codes),
+        anywhere,
+        anywhere,
+        "",
+        read_sizes(n_reference, n_questioned),
+        rule,
+        replace,
     )
     # Each split has its own random stream, whatever the prior and the number of workers.
     run = partial(
@@ -80,9 +87,11 @@ def _run(
     sides: list[np.ndarray] = []
     for number in splits:
         own = plan._replace(relation="different" if number % 2 else "same")
-        *drawn, rest = draw_rows(own, np.random.default_rng([seed, number]))
+        *drawn, pool = draw_rows(own, np.random.default_rng([seed, number]))
         sides += drawn
-    used = _estimated(items.values[rest], items.codes[rest], prior) if estimated else prior
+    if estimated:
+        rest = background_rows(plan, np.concatenate(sides), pool)
+        prior = _estimated(items.values[rest], items.codes[rest], prior)
     sets = np.repeat(np.arange(len(sides)), list(map(len, sides)))
     pairs = np.arange(len(sides)).reshape(-1, 2)
     first, second = items.codes[[side[0] for side in sides]][pairs].T
@@ -93,7 +102,7 @@ def _run(
         "questioned_source": items.sources[second],
     }
     return pd.DataFrame(
-        columns | score(used, items.parts, items.values[np.concatenate(sides)], sets, pairs)
+        columns | score(prior, items.parts, items.values[np.concatenate(sides)], sets, pairs)
     )
 
 

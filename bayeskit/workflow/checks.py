@@ -10,6 +10,7 @@ import xarray as xr
 from ..inference.blocks import blocks
 from ..inference.cautions import warn
 from ..inference.checking import Checks, Draws, flat_draws
+from ..inference.parallel import in_threads
 from ..inference.tree import SAMPLE_DIMS, read_group
 from ..inputs.options import Seed, choice, seed_number, whole_number
 from ..inputs.tables import as_list, listing
@@ -17,7 +18,7 @@ from .families import find_checks
 
 GROUPS = ("prior", "prior_predictive", "posterior_predictive", "log_likelihood", "log_prior")
 MAX_ADDED = 250_000_000
-_PRIOR_DRAWS = 500
+_PRIOR_DRAWS, _BLOCK = 500, 64_000
 _IMPROPER = (
     "The prior is improper and cannot be drawn from: prior and prior_predictive are left out."
 )
@@ -56,13 +57,14 @@ def add_checks(
     (4, 1000, 35)
     """
     wanted = {choice("Each of groups", name, GROUPS) for name in as_list(groups)}
-    checks, tree = find_checks(idata), _thinned(idata, draws)
+    read_group(idata, "posterior")
+    _check_size(tree := _thinned(idata, draws), wanted)
+    checks = find_checks(idata)
     if checks is None and model is None:
         raise ValueError("This tree is not from one of bayeskit's own models. Pass model= too.")
     seed = seed_number(idata.attrs.get("random_seed", 0) if random_seed is None else random_seed)
     # A stream of its own: the fit's would tie each draw's noise to its parameters.
-    rng, posterior = np.random.default_rng([seed, 2]), read_group(tree, "posterior")
-    _check_size(tree, checks, wanted)
+    rng, posterior = np.random.Generator(np.random.SFC64([seed, 2])), read_group(tree, "posterior")
     added: dict[str, xr.Dataset] = {}
     if model is not None:
         added = _by_pymc(tree, model, wanted, rng)
@@ -94,14 +96,17 @@ def _thinned(idata: xr.DataTree, draws: int | None) -> xr.DataTree:
     return tree
 
 
-def _check_size(tree: xr.DataTree, checks: Checks | None, wanted: set[str]) -> None:
+def _check_size(tree: xr.DataTree, wanted: set[str]) -> None:
     count = math.prod(tree["posterior"].sizes[dim] for dim in SAMPLE_DIMS)
-    observed = (
-        [checks.observed] if checks else list(tree.children.get("observed_data", {}).values())
+    observed, constants = (
+        tree.children.get(x, xr.DataTree()).to_dataset() for x in ("observed_data", "constant_data")
     )
+    size = sum(x.size for x in observed.values())
+    if "counts" in constants and "individual" in observed.dims:  # rows will become individuals
+        size = size * int(constants["counts"].sum()) // observed.sizes["individual"]
     each = count * len(wanted & {"posterior_predictive", "log_likelihood"})
     each += min(count, _PRIOR_DRAWS) * ("prior_predictive" in wanted)
-    if (total := each * sum(x.size for x in observed)) > MAX_ADDED:
+    if (total := each * size) > MAX_ADDED:
         fitting = int(tree["posterior"].sizes["draw"] * MAX_ADDED / total / 1.5)
         raise ValueError(
             f"The checks would hold {total:,} numbers, past the limit of {MAX_ADDED:,}. Ask for "
@@ -155,8 +160,11 @@ def _likelihood_groups(
     if "log_likelihood" in wanted:
         draws = flat_draws(posterior)
         values = np.empty((checks.units, len(next(iter(draws.values())))))
-        for block in blocks(*values.shape, size=32_000):
+
+        def fill(block: slice) -> None:
             values[block] = checks.log_likelihood(draws, block)
+
+        in_threads(fill, list(blocks(*values.shape, size=_BLOCK)))
         values = values if checks.places is None else values[checks.places]
         added["log_likelihood"] = _labelled(values.T, posterior, checks.observed)
     return added
@@ -165,8 +173,12 @@ def _likelihood_groups(
 def _predicted(checks: Checks, draws: Draws, rng: np.random.Generator) -> np.ndarray:
     count, observed = len(next(iter(draws.values()))), checks.observed
     values = np.empty((count, *observed.shape), float if observed.dtype.kind == "f" else np.int64)
-    for block in blocks(count, observed.size, size=32_000):
-        values[block] = checks.generate(rng, {name: x[block] for name, x in draws.items()})
+
+    def fill(block: slice, own: np.random.Generator) -> None:
+        values[block] = checks.generate(own, {name: x[block] for name, x in draws.items()})
+
+    parts = list(blocks(count, observed.size, size=_BLOCK))
+    in_threads(fill, parts, rng.spawn(len(parts)))
     return values
 
 

@@ -7,9 +7,7 @@ from typing import Any
 import arviz_stats
 import numpy as np
 import xarray as xr
-from arviz_stats.base import array_stats
 from arviz_stats.utils import ELPDDataLOO
-from scipy.special import logsumexp
 
 from ..inference.blocks import blocks, progress_bar
 from ..inference.cautions import warn
@@ -17,6 +15,7 @@ from ..inference.checking import flat_draws
 from ..inference.tree import SAMPLE_DIMS, read_group
 from ..inputs.tables import listing
 from .families import find_checks
+from .pareto import leave_one_out
 
 
 def loo(idata: xr.DataTree, *, var_name: str | None = None) -> ELPDDataLOO:
@@ -43,8 +42,8 @@ def loo(idata: xr.DataTree, *, var_name: str | None = None) -> ELPDDataLOO:
         efficiency = np.nanmean(np.hstack([x.values.ravel() for x in sizes])) / count
     scores = np.empty((3, units))
     with progress_bar("Leaving out", units) as bar:
-        for block in blocks(units, count, size=200_000):
-            scores[:, block] = _score(log_likelihood(block), efficiency)
+        for block in blocks(units, count, size=64_000):
+            scores[:, block] = leave_one_out(log_likelihood(block), efficiency)
             bar.update(block.stop - block.start)
     elpd, shape, within = scores if places is None else scores[:, places]
     good = min(1 - 1 / math.log10(count), 0.7)
@@ -97,17 +96,3 @@ def _observations(
     values = values.reshape(len(values), -1)
     template = group[names[0]].isel(chain=0, draw=0, drop=True)
     return template, values.shape[1], None, lambda block: values[:, block].T
-
-
-def _score(values: np.ndarray, efficiency: float) -> np.ndarray:
-    """For (observations, draws): each one's elpd, Pareto k, and log density within the fit."""
-    weights, shape = -values, np.zeros(len(values))
-    # ArviZ refuses weights whose largest values are all equal. They have no tail to smooth.
-    tailed = (values == values.min(axis=1, keepdims=True)).sum(axis=1) < min(
-        values.shape[1] / 5, 3 * (values.shape[1] / efficiency) ** 0.5
-    ) - 1
-    if tailed.any():
-        weights[tailed], shape[tailed] = array_stats.psislw(values[tailed], efficiency, axis=-1)
-    weights[~tailed] -= logsumexp(weights[~tailed], axis=1, keepdims=True)
-    within = logsumexp(values, axis=1) - math.log(values.shape[1])
-    return np.array([logsumexp(weights + values, axis=1), shape, within])

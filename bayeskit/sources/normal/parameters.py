@@ -9,7 +9,7 @@ import pandas as pd
 
 from ...inputs.options import choice
 from ...inputs.tables import listing
-from ..data import Items, default_parts, refuse_entries, with_non_detects
+from ..data import Items, default_parts, with_non_detects
 
 SCALES = ("linear", "log", "logratio")
 
@@ -148,7 +148,7 @@ def _covariance(name: str, given: Any, shape: tuple[int, ...], diagonal: bool) -
     values = _shaped(name, given, shape, shared=len(shape) - 2)
     variances = values.diagonal(0, -2, -1)
     if (variances > 0).all():
-        scaled = values / np.sqrt(variances[..., None] * variances[..., None, :])
+        scaled = values / variances[..., None] ** 0.5 / variances[..., None, :] ** 0.5
         wanted = np.eye(shape[-1]) if diagonal else scaled.mT
         if np.allclose(scaled, wanted) and np.linalg.eigvalsh(scaled).min() > 1e-13:
             return values
@@ -163,7 +163,6 @@ def coordinates(
     values = with_non_detects(name, items, limits, positive=scale != "linear")
     values = values[:, [items.parts.index(part) for part in parts]]
     if scale == "linear":
-        refuse_entries(name, items, np.abs(items.values) > 1e100, "That is too large to square.")
         return values
     logs = np.log(values)
     return logs if scale == "log" else logs[:, :-1] - logs[:, -1:]
