@@ -2,6 +2,7 @@
 
 import inspect
 import re
+import textwrap
 from pathlib import Path
 
 import bayeskit as bk
@@ -30,8 +31,8 @@ def build():
         parts += [f"## {module.__name__}", module.__doc__]
         for name in module.__all__:
             if callable(member := getattr(module, name)):
-                call = f"```python\n{name}{signature(member)}\n```"
-                parts += [f"### {name}", call, description(member)]
+                call = textwrap.fill(name + signature(member), 100, subsequent_indent="    ")
+                parts += [f"### {name}", f"```text\n{call}\n```", description(member)]
     return "\n\n".join(parts) + "\n"
 
 
