@@ -1,3 +1,4 @@
+import os
 import sys
 
 import pandas as pd
@@ -9,6 +10,11 @@ import bayeskit as bk
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_configure():
+    # Test processes already fill the cores, and inherit this.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 
 @pytest.fixture(scope="session")

@@ -30,7 +30,7 @@ def simulate(
 
     Examples
     --------
-    >>> simulate(range(2, 7), Rates(0.4, 0.22, 0.22), individuals=50, random_seed=1).shape
+    >>> simulate(range(2, 7), (0.4, 0.22, 0.22), individuals=50, random_seed=1).shape
     (50, 3)
     """
     rates, rng = read_rates(rates), np.random.default_rng(seed_number(random_seed))

@@ -50,6 +50,7 @@ def test_intervals_that_resample_sources_cover():
     ("name", "unbounded", "bounded"),
     [("nfi", 0.006, 0.009), ("zadora", 0.25, 0.25), ("river", 0.29, 0.29)],
 )
+@pytest.mark.filterwarnings("ignore:This system was calibrated")
 def test_real_data(name, unbounded, bounded):
     background, *sides = getattr(real_sources, name)(reference_file("real"))
     results = s.compare_all(*sides, s.learn(background))

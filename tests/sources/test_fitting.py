@@ -34,15 +34,14 @@ def assert_matches_quadrature(idata, source, items, *model, count):
         pairs.append((np.log(posterior["concentration"]), np.log(totals)))
     for draws, values in pairs:
         mean = weights @ values
-        assert_mean(draws, mean, sd=np.sqrt(weights @ (values - mean) ** 2))
-        assert_mean(
-            draws < mean - 1e-9,
-            weights[values < mean].sum(),
-            slack=weights.max() * count ** (log_theta.shape[1] - 2),
-        )
+        sd = np.sqrt(weights @ (values - mean) ** 2)
+        assert_mean(draws, mean, sd=sd)
+        # Smooth and bounded, so that the grid integrates it well and long tails do not swamp it.
+        for shape in (np.tanh, lambda z: 1 / (1 + z**2)):
+            assert_mean(shape((draws - mean) / sd), weights @ shape((values - mean) / sd))
 
 
-@pytest.mark.parametrize("sampler", ["auto", "pymc"])
+@pytest.mark.parametrize("sampler", ["auto", pytest.param("pymc", marks=pytest.mark.slow)])
 def test_laboratory_limits_and_an_unknown_concentration(sampler):
     items = {"source": list("aaabb"), "x": [0, 0, 0, 0.06, 0], "y": [1, 1, 1, 0.94, 1]}
     prior, options = s.DirichletPrior([0.7, 3], s.Gamma(3, 0.05)), {"detection_limit": 0.04}

@@ -84,7 +84,7 @@ def test_independent_parts_add_and_scales_are_transforms():
     )
 
 
-@pytest.mark.parametrize("sampler", ["auto", "nuts"])
+@pytest.mark.parametrize("sampler", ["auto", pytest.param("nuts", marks=pytest.mark.slow)])
 def test_the_posterior_matches_quadrature(sampler):
     prior = s.NormalPrior([-2, 2], [3, 4], 2, weights=[0.4, 0.6], nu=4)
     items, logs = np.array([[0.5], [-1.5]]), np.arange(-5, 9, 0.05)
