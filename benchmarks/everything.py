@@ -9,6 +9,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import timeit
 import tracemalloc
 import warnings
 from functools import cached_property
@@ -145,11 +146,15 @@ def first_call(name, arguments):
         return float(subprocess.check_output([sys.executable, __file__, "--first", name, path]))
 
 
+def size_of(value):
+    if isinstance(value, tuple | list):
+        return sum(map(size_of, value))
+    return getattr(value, "nbytes", 0) or np.sum(getattr(value, "memory_usage", int)())
+
+
 def floor(values):
-    size = sum(getattr(x, "nbytes", 0) or np.sum(getattr(x, "memory_usage", int)()) for x in values)
-    block, started = np.ones(int(size), np.uint8), time.perf_counter()
-    block.copy()
-    return time.perf_counter() - started
+    block = np.ones(int(size_of(values)), np.uint8)
+    return min(timeit.repeat(block.copy, number=1, repeat=5))
 
 
 def row(name, inputs):
