@@ -25,6 +25,11 @@ def number(name: str, value: Any, low: float, high: float, *, strict: bool = Fal
     raise ValueError(f"{name} must be a number {span}, not {value!r}.")
 
 
+def tail_share(prob: Any) -> float:
+    """What an equal-tailed interval that holds `prob` leaves on each side."""
+    return (1 - number("prob", prob, 0, 1, strict=True)) / 2
+
+
 def choice(name: str, value: Any, allowed: Sequence[str]) -> str:
     if not isinstance(value, str) or value not in allowed:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, allowed))}, not {value!r}.")

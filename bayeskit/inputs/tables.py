@@ -114,6 +114,12 @@ def group_codes(
     return codes, labels.rename(column.name)
 
 
+def category_codes(column: pd.Series) -> tuple[np.ndarray, pd.Index]:
+    """`group_codes` for callers with no exact_labels=: a categorical column is taken exactly."""
+    exact = isinstance(column.dtype, pd.CategoricalDtype)
+    return group_codes(column, exact=exact, remedy="make the column categorical")
+
+
 def _refuse_case_twins(name: Hashable, labels: pd.Index, remedy: str) -> None:
     folded = labels.str.lower()
     if folded.has_duplicates:

@@ -9,7 +9,7 @@ import pandas as pd
 import xarray as xr
 
 from ..inference.blocks import blocks
-from ..inputs.options import Seed, number, seed_number
+from ..inputs.options import Seed, seed_number, tail_share
 from .data import UNKNOWN, Cells
 from .fitted import read_fit
 from .ratings import Patterns
@@ -69,7 +69,7 @@ def expected_counts(
     100,000 are counted.
     """
     tail, (labels, counts, _) = (
-        (1 - number("prob", prob, 0, 1, strict=True)) / 2,
+        tail_share(prob),
         _counts(idata, random_seed),
     )
     lower, upper = np.quantile(counts[1:], [tail, 1 - tail], axis=0)

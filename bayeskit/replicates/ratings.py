@@ -13,10 +13,10 @@ from ..inputs.answers import BLANK, read_answers
 from ..inputs.columns import first_row, line_up, show
 from ..inputs.tables import (
     as_frame,
+    category_codes,
     distinct,
     find_column,
     find_columns,
-    group_codes,
     listing,
     plain_text,
 )
@@ -153,8 +153,7 @@ def _by_label(frame: pd.DataFrame, truth: Any, owners: pd.Series | None) -> bool
 
 
 def _coded(column: pd.Series) -> tuple[np.ndarray, pd.Index]:
-    exact = isinstance(column.dtype, pd.CategoricalDtype)
-    codes, labels = group_codes(column, exact=exact, remedy="make the column categorical")
+    codes, labels = category_codes(column)
     if (codes < 0).any():
         raise ValueError(f"{first_row(codes < 0, column.index)[1]} is blank in {column.name}.")
     return codes, labels

@@ -9,7 +9,7 @@ import xarray as xr
 from ..inference.drawing import axes_for
 from ..inference.tree import SAMPLE_DIMS
 from ..inputs.columns import show
-from ..inputs.options import number
+from ..inputs.options import tail_share
 from ..inputs.tables import listing
 from .export import check_explanation, posterior_mean
 
@@ -65,7 +65,7 @@ def _shortened(level: str) -> str:
 
 
 def _bars(ax: Any, values: xr.DataArray, starts: np.ndarray, names: list[str], prob: float) -> Any:
-    tail = (1 - number("prob", prob, 0, 1, strict=True)) / 2
+    tail = tail_share(prob)
     ax = axes_for(ax, (6.4, 1.2 + 0.4 * len(names)))
     mean, places = posterior_mean(values).values, np.arange(len(names))
     ax.barh(places, mean, left=starts, height=0.6, color=np.where(mean < 0, "C1", "C0"))

@@ -8,7 +8,7 @@ import pandas as pd
 
 from ..inference.labels import as_coordinate
 from ..inputs.columns import first_row, line_up, numbers, show
-from ..inputs.tables import as_rows, find_column, find_columns, group_codes, listing, plain_text
+from ..inputs.tables import as_rows, category_codes, find_column, find_columns, listing, plain_text
 from ..inputs.variables import without_empty_rows
 
 SOURCE = "source"
@@ -16,7 +16,6 @@ MAX_PARTS = 1000
 UNDERFLOW = 1e-300
 # A value at its limit stays censored after a trip through text or single precision.
 _ROUNDING = 1 + 1e-6
-_CASE_REMEDY = "make the column categorical"
 
 
 class Items(NamedTuple):
@@ -44,9 +43,7 @@ def default_parts(count: int) -> list[str]:
 
 
 def read_sources(name: str, column: pd.Series) -> tuple[np.ndarray, pd.Index]:
-    codes, sources = group_codes(
-        column, exact=isinstance(column.dtype, pd.CategoricalDtype), remedy=_CASE_REMEDY
-    )
+    codes, sources = category_codes(column)
     if (codes < 0).any():
         row = first_row(codes < 0, column.index)[1]
         raise ValueError(f"{row} of {name} has no {column.name}. Fill it in or drop the row.")

@@ -10,7 +10,7 @@ from scipy.special import logit, xlogy
 
 from ..inputs.answers import BLANK, read_answers
 from ..inputs.columns import first_row, numbers
-from ..inputs.options import Seed, choice, number, seed_number, whole_number
+from ..inputs.options import Seed, choice, seed_number, tail_share, whole_number
 from ..inputs.tables import as_frame, find_column
 from .calibration import LN10
 
@@ -89,7 +89,7 @@ def validate(
     >>> validate({"log10": [0, 0], "same_source": [True, False]}).loc["cllr", "value"].item()
     1.0
     """
-    tail, pairs = (1 - number("prob", prob, 0, 1, strict=True)) / 2, read_pairs(results, value)
+    tail, pairs = tail_share(prob), read_pairs(results, value)
     log10, same, first, second = (x[np.argsort(pairs.log10)] for x in pairs)
     runs, sources = _runs(log10, same), max(first.max(), second.max()) + 1
     terms = np.array([cost_in_bits(log10, same), np.where(same, log10 < 0, log10 > 0)])

@@ -9,7 +9,7 @@ import xarray as xr
 
 from ..inference.drawing import axes_for, text_legend
 from ..inference.tree import SAMPLE_DIMS, read_group
-from ..inputs.options import number
+from ..inputs.options import tail_share
 from ..inputs.tables import listing
 
 
@@ -22,7 +22,7 @@ def plot_recovery(idata: xr.DataTree, truth: Any, *, prob: float = 0.9, ax: Any 
         A dict from variables' names to their true values, a `Rates`, or a Series named for its
         variable, such as a simulation's ``beta``. pandas labels are matched to the coordinates.
     """
-    tail = (1 - number("prob", prob, 0, 1, strict=True)) / 2
+    tail = tail_share(prob)
     if isinstance(truth, pd.Series) and truth.name is not None:
         truth = {truth.name: truth}
     truth = truth._asdict() if hasattr(truth, "_asdict") else truth
