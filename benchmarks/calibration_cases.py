@@ -13,7 +13,7 @@ import pandas as pd
 from scipy import special, stats
 
 from bayeskit import regression, replicates, sources
-from bayeskit.replicates import rater_fitting
+from bayeskit.replicates.raters import fitting as rater_fitting
 
 
 class Simulation(NamedTuple):
@@ -224,7 +224,7 @@ def _cases():
 
     words = "{individuals:,} individuals, {raters} raters"
     sizes = people(30, raters=3), people(1000, raters=5)
-    yield from both("raters", "Raters, few", raters, words, *sizes)
+    yield from both("raters", "Raters, few", raters, words, *sizes, "gibbs")
     sizes = people(30, raters=4), people(300, raters=5)
     yield from both(
         "raters_dependent", "Raters, dependent", raters, words, *sizes, "nuts", dependent=True

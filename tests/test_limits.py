@@ -103,8 +103,8 @@ LIMITS = {
         lambda: P(g.fit_matrix, np.eye(200), np.arange(200), draws=10**6),
     ),
     "tests of one": ("1,000,000,000", lambda: P(r.fit, [10**9 + 1], [0])),
-    "tests in all": ("1e+12", lambda: P(r.fit, [10**9], [0], counts=[1001])),
-    "ratings in all": ("1e+12", lambda: P(r.fit_raters, RATINGS, [10**11] * 20)),
+    "tests in all": ("1,000,000,000,000", lambda: P(r.fit, [10**9], [0], counts=[1001])),
+    "ratings in all": ("1,000,000,000,000", lambda: P(r.fit_raters, RATINGS, [10**11] * 20)),
     "simulated individuals": (
         "50,000,000",
         lambda: P(r.simulate, 3, RATES, individuals=50_000_001),

@@ -55,7 +55,7 @@ def test_regression_by_partition(formula, cluster):
             ((x - first.mean("sample")) / first.std("sample")) ** power for x in (first, second)
         )
         assert abs((a - b).mean("sample")).max() < 4.5 * 2 / 4000**0.5
-    with pytest.raises(ValueError, match="Dask table does not keep"):
+    with pytest.raises(ValueError, match="Dask fit keeps none"):
         bk.loo(parted)
 
 
@@ -92,3 +92,11 @@ def test_any_number_of_workers_gives_the_same_results(backend, cluster, tmp_path
         spread = results(tmp_path)
     assert all(a.equals(b) for a, b in zip(alone, spread, strict=True))
     assert len(list(tmp_path.iterdir())) > 1, "no other process predicted"
+
+
+@pytest.mark.parametrize("backend", ["loky", "dask"])
+def test_warnings_come_back_from_workers(backend, cluster):
+    items = s.simulate_normal(s.NormalPrior(0, 100, 1), 30, 12, random_seed=1).items
+    system, options = s.learn(items), {"rounds": 2, "n_reference": 1, "n_questioned": 1}
+    with joblib.parallel_config(backend, n_jobs=2), pytest.warns(UserWarning, match="far fewer"):
+        s.study(items, system, **options)

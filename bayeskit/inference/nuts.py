@@ -3,7 +3,7 @@
 import dataclasses
 import time
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,9 +11,9 @@ import xarray as xr
 
 from ..inputs.options import Seed, number, whole_number
 from .blocks import progress_bar
-from .cautions import ConvergenceWarning, warn
-from .settings import Run, plan_run
-from .tree import provenance
+from .convergence import convergence_problems, warn_unless_converged
+from .settings import Run, Sample, plan_run
+from .tree import SAMPLE_DIMS, provenance
 
 if TYPE_CHECKING:
     import pymc as pm
@@ -84,9 +84,9 @@ def sample(
             compute_convergence_checks=False,
         )
     tree.attrs.update(provenance(sampler, run.seed))
-    unknowns = tree["posterior"].to_dataset()[[variable.name for variable in model.free_RVs]]
+    unknowns = {x.name: np.asarray(tree["posterior"][x.name]) for x in model.free_RVs}
     warn_unless_converged(
-        {"posterior": unknowns, "sample_stats": tree["sample_stats"].to_dataset()},
+        Sample(unknowns, tree["sample_stats"].to_dataset()),
         advice="Try more draws, a target_accept nearer 1, or tighter priors.",
     )
     return tree
@@ -126,13 +126,14 @@ def compile_once(key: tuple[Any, ...], add_variables: Callable[[], Any]) -> Any:
 def refit(
     compiled: Any,
     data: dict[str, Any],
+    names: Sequence[str],
     run: Run,
     *,
     start: np.ndarray | None = None,
     persist: bool = False,
     adaptation: str = "diag",
-) -> dict[str, xr.Dataset]:
-    """The posterior and sample_stats groups of a compiled model on new data.
+) -> Sample:
+    """The draws of `names` from a compiled model on new data.
 
     Chains begin around `start`, in the sampler's coordinates. Without it they begin where they
     would for the data that was compiled. With `persist`, chains that mix slowly are run again,
@@ -150,29 +151,25 @@ def refit(
     data = {name: value for name, value in data.items() if name in used}
     compiled = compiled.with_data(**data)
 
-    def sampled(thinning: int, target_accept: float) -> dict[str, xr.Dataset]:
-        tree = _run_nutpie(
-            compiled,
-            run._replace(draws=run.draws * thinning),
-            _TUNE,
-            target_accept,
-            True,
-            adaptation,
+    def sampled(thinning: int, target_accept: float) -> Sample:
+        longer = run._replace(draws=run.draws * thinning)
+        tree = _run_nutpie(compiled, longer, _TUNE, target_accept, True, adaptation)
+        posterior, stats = (
+            tree[x].to_dataset().drop_attrs() for x in ("posterior", "sample_stats")
         )
-        groups = {x: tree[x].to_dataset().drop_attrs() for x in ("posterior", "sample_stats")}
         # A divergence in a step that is thinned away still counts.
-        diverged = groups["sample_stats"]["diverging"].values.reshape(run.chains, run.draws, -1)
-        kept = {
-            name: x.thin(draw=thinning).assign_coords(draw=range(run.draws))
-            for name, x in groups.items()
-        }
-        kept["sample_stats"]["diverging"] = ("chain", "draw"), diverged.any(axis=2)
-        return kept
+        diverged = stats["diverging"].values.reshape(run.chains, run.draws, -1).any(axis=2)
+        return Sample(
+            {name: posterior[name].values[:, ::thinning].copy() for name in names},
+            stats.thin(draw=thinning)
+            .assign_coords(draw=range(run.draws))
+            .assign(diverging=(SAMPLE_DIMS, diverged)),
+        )
 
-    groups = sampled(1, _TARGET_ACCEPT)
-    if persist and run.draws >= 500 and convergence_problems(groups):
+    sample = sampled(1, _TARGET_ACCEPT)
+    if persist and run.draws >= 500 and convergence_problems(sample):
         return sampled(_PERSISTENT_THINNING, 0.97)
-    return groups
+    return sample
 
 
 def _run_nutpie(
@@ -217,30 +214,3 @@ def _run_nutpie(
     # It mixes text with None, which NetCDF cannot always hold.
     tree["sample_stats"] = tree["sample_stats"].to_dataset().drop_vars("divergence_message")
     return tree
-
-
-def convergence_problems(groups: dict[str, xr.Dataset]) -> list[str]:
-    import arviz_stats
-
-    posterior, statistics = groups["posterior"], groups.get("sample_stats", xr.Dataset())
-    problems = []
-    if "diverging" in statistics and (count := int(statistics["diverging"].sum())):
-        problems.append(f"{count:,} of its steps diverged")
-    with np.errstate(all="ignore"):
-        if posterior.sizes["draw"] >= 4 and posterior.sizes["chain"] > 1:
-            rhat, name = max((float(x.max()), n) for n, x in arviz_stats.rhat(posterior).items())
-            if rhat > 1.01:
-                problems.append(f"its chains disagree on {name} (R-hat {rhat:.3f}, above 1.01)")
-        if posterior.sizes["draw"] >= 4:
-            ess, name = min((float(x.min()), n) for n, x in arviz_stats.ess(posterior).items())
-            if ess < 100 * posterior.sizes["chain"]:
-                problems.append(f"its draws of {name} are worth only {ess:.0f} independent ones")
-    return problems
-
-
-def warn_unless_converged(groups: dict[str, xr.Dataset], *, advice: str) -> None:
-    if problems := convergence_problems(groups):
-        warn(
-            f"This fit has not converged, so do not rely on it: {'; '.join(problems)}. {advice}",
-            ConvergenceWarning,
-        )

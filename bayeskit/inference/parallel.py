@@ -7,6 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 from itertools import starmap
 from typing import Any
 
+from .cautions import holding_warnings, warn
+
 
 def workers() -> int:
     # No one can have configured joblib without importing it, and importing it takes time.
@@ -16,11 +18,15 @@ def workers() -> int:
 def spread[T](function: Callable[..., T], tasks: Iterable[tuple[Any, ...]]) -> Iterator[T]:
     """The results in order. Tasks must carry their own random streams."""
     if workers() == 1:
-        return starmap(function, tasks)
-
+        yield from starmap(function, tasks)
+        return
     from joblib import Parallel, delayed
 
-    return Parallel(return_as="generator")(starmap(delayed(function), tasks))
+    calls = (delayed(holding_warnings)(function, *task) for task in tasks)
+    for result, held in Parallel(return_as="generator")(calls):
+        for caution in held:
+            warn(*caution)
+        yield result
 
 
 def in_threads(function: Callable[..., None], *arguments: Iterable[Any]) -> None:

@@ -5,6 +5,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from .logs import log_sum_exp
 from .modes import Modes
 
 # A few draws from a widened copy look for mass that the fitted components have missed.
@@ -57,10 +58,7 @@ class Proposal(NamedTuple):
 
     def log_density(self, points: np.ndarray) -> np.ndarray:
         parts = self._log_parts(points)
-        if len(parts) == 1:
-            return parts[0]
-        top = parts.max(axis=0)
-        return top + np.log(np.exp(parts - top).sum(axis=0))
+        return parts[0] if len(parts) == 1 else log_sum_exp(parts, 0)
 
     def _log_parts(self, points: np.ndarray) -> np.ndarray:
         size, freedom, widening = self._size, self._freedom, self._widening

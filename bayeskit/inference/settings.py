@@ -1,8 +1,11 @@
-"""The sampling options that every fit shares."""
+"""The sampling options that every fit shares, and what every sampler gives back."""
 
 from typing import NamedTuple
 
-from ..inputs.options import Seed, choice, seed_number, whole_number
+import numpy as np
+import xarray as xr
+
+from ..inputs.options import Seed, check_limit, choice, seed_number, whole_number
 
 MAX_DRAWS = 10_000_000
 MAX_DRAWN = 250_000_000
@@ -14,22 +17,28 @@ class Run(NamedTuple):
     sampler: str
     seed: int
 
+    def in_chains(self, draws: dict[str, np.ndarray]) -> "Sample":
+        """From draws that have all chains along their first axis."""
+        shape = self.chains, self.draws
+        return Sample({name: x.reshape(*shape, *x.shape[1:]) for name, x in draws.items()})
+
+
+class Sample(NamedTuple):
+    """Each variable's draws, as (chain, draw, ...), and the sample_stats if NUTS made them."""
+
+    draws: dict[str, np.ndarray]
+    stats: xr.Dataset | None = None
+
 
 def plan_run(draws: int, chains: int, sampler: str, random_seed: Seed) -> Run:
     draws, chains = whole_number("draws", draws), whole_number("chains", chains)
-    if draws * chains > MAX_DRAWS:
-        raise ValueError(
-            f"{chains:,} chains of {draws:,} draws pass the limit of {MAX_DRAWS:,} draws in all. "
-            "Ask for fewer."
-        )
+    check_limit(draws * chains, "draws in all chains", MAX_DRAWS, "Ask for fewer.")
     return Run(
         draws, chains, choice("sampler", sampler, ("auto", "nuts")), seed_number(random_seed)
     )
 
 
 def check_draws(run: Run, width: int, what: str) -> None:
-    if run.chains * run.draws * width > MAX_DRAWN:
-        raise ValueError(
-            f"{run.chains * run.draws:,} draws of {width:,} {what} pass the limit of "
-            f"{MAX_DRAWN:,} numbers. Ask for fewer draws."
-        )
+    count = run.chains * run.draws
+    words = f"numbers, for {count:,} draws of {width:,} {what},"
+    check_limit(count * width, words, MAX_DRAWN, "Ask for fewer draws.")

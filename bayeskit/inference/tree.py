@@ -4,30 +4,17 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import xarray as xr
 
 from .._version import __version__
+from ..inputs.options import Seed, generator
 from ..inputs.tables import listing
+from .settings import Run, Sample
 
 FORMAT_VERSION = 1
 SAMPLE_DIMS = ("chain", "draw")
-
-
-def draws_dataset(
-    draws: Mapping[str, Any],
-    dims: Mapping[str, Sequence[str]] | None = None,
-    coords: Mapping[Any, Any] | None = None,
-) -> xr.Dataset:
-    """Arrays of shape (chain, draw, ...) as a Dataset."""
-    sizes = next(iter(draws.values())).shape
-    sample_coords = {
-        dim: pd.RangeIndex(size) for dim, size in zip(SAMPLE_DIMS, sizes, strict=False)
-    }
-    return xr.Dataset(
-        {name: ((*SAMPLE_DIMS, *(dims or {}).get(name, ())), x) for name, x in draws.items()},
-        {**sample_coords, **(coords or {})},
-    )
 
 
 def provenance(sampler: str, seed: int) -> dict[str, Any]:
@@ -40,16 +27,39 @@ def provenance(sampler: str, seed: int) -> dict[str, Any]:
 
 
 def build_tree(
-    groups: Mapping[str, xr.Dataset], *, model: str, sampler: str, seed: int, **settings: Any
+    model: str,
+    run: Run,
+    sample: Sample,
+    data: Mapping[str, xr.Dataset],
+    dims: Mapping[str, Sequence[str]] | None = None,
+    coords: Mapping[Any, Any] | None = None,
+    **settings: Any,
 ) -> xr.DataTree:
-    """Each of `settings` becomes a JSON attribute, since NetCDF holds no dicts."""
-    tree = xr.DataTree(children={name: xr.DataTree(group) for name, group in groups.items()})
+    """`dims` gives the variables' dims after chain and draw, and `coords` their labels.
+
+    Each of `settings` becomes a JSON attribute, since NetCDF holds no dicts.
+    """
+    posterior = xr.Dataset(
+        {
+            name: ((*SAMPLE_DIMS, *(dims or {}).get(name, ())), x)
+            for name, x in sample.draws.items()
+        },
+        {"chain": pd.RangeIndex(run.chains), "draw": pd.RangeIndex(run.draws), **(coords or {})},
+    )
+    groups = {"posterior": posterior, "sample_stats": sample.stats, **data}
+    tree = xr.DataTree(children={name: xr.DataTree(x) for name, x in groups.items() if x})
     tree.attrs = {
         "model": model,
-        **provenance(sampler, seed),
+        **provenance("nuts" if sample.stats else "direct", run.seed),
         **{name: json.dumps(value) for name, value in settings.items()},
     }
     return tree
+
+
+def later_generator(idata: xr.DataTree, random_seed: Seed, stream: int) -> np.random.Generator:
+    """By default from the fit's seed. Its very stream would tie new noise to the fit's draws."""
+    seed = idata.attrs.get("random_seed", 0) if random_seed is None else random_seed
+    return generator(seed, stream)
 
 
 def check_format(attrs: Mapping[Any, Any]) -> None:
@@ -68,8 +78,8 @@ def read_group(
         raise TypeError(f"Expected the DataTree from {source}, not {type(idata).__name__}.")
     check_format(idata.attrs)
     made_by = f"a {idata.attrs['model']} fit" if "model" in idata.attrs else "a tree"
-    if group == "observed_data" and group not in idata.children and "formula" in idata.attrs:
-        raise ValueError("This needs the fitted rows, which a fit to a Dask table does not keep.")
+    if group == "observed_data" and group not in idata.children and "model" in idata.attrs:
+        raise ValueError("This needs the fitted rows, which this fit lacks. A Dask fit keeps none.")
     if group not in idata.children:
         raise ValueError(f"Expected the result of {source}, but got {made_by} with no {group}.")
     data = idata.children[group].to_dataset()

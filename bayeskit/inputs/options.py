@@ -36,6 +36,23 @@ def choice(name: str, value: Any, allowed: Sequence[str]) -> str:
     return value
 
 
+def flag(name: str, value: Any) -> bool:
+    if np.ndim(value) or value not in (True, False):
+        raise ValueError(f"{name} must be True or False, not {value!r}.")
+    return bool(value)
+
+
+def check_limit(count: float, what: str, most: int, advice: str = "") -> None:
+    """`what` is the plural that `count` counts."""
+    if count > most:
+        raise ValueError(f"{int(count):,} {what} pass the limit of {most:,}. {advice}".rstrip())
+
+
+def generator(random_seed: Seed, *stream: int) -> np.random.Generator:
+    """With `stream`, one that is independent of a fit made from the same seed."""
+    return np.random.default_rng([seed_number(random_seed), *stream])
+
+
 def seed_number(random_seed: Seed) -> int:
     """One integer that repeats a run and fits in a saved file."""
     if isinstance(random_seed, int | np.integer):

@@ -1,13 +1,13 @@
 """Whole tables, their column names, and columns that say which rows belong together."""
 
 import unicodedata
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from .columns import show
+from .columns import first_row, show
 
 
 def as_frame(name: str, table: Any) -> pd.DataFrame:
@@ -56,26 +56,27 @@ def plain_text(value: Any) -> str:
     return " ".join(unicodedata.normalize("NFKC", str(value)).split()).casefold()
 
 
-def find_column(frame: pd.DataFrame, wanted: Hashable, *, table: str = "The table") -> Hashable:
-    """The column of that name, or else the only one that differs in case or spaces alone."""
-    if wanted in frame.columns:
+def find_column(frame: Collection[Any], wanted: Hashable, *, table: str = "The table") -> Hashable:
+    """The column of that name, or else the only one that differs in case or spaces alone.
+
+    `frame` may also be just the names.
+    """
+    if wanted in frame:
         return wanted
-    close = [name for name in frame.columns if plain_text(name) == plain_text(wanted)]
+    close = [name for name in frame if plain_text(name) == plain_text(wanted)]
     if len(close) == 1:
         return close[0]
-    raise ValueError(f"{table} has no column {show(wanted)}. It has {listing(frame.columns)}.")
+    raise ValueError(f"{table} has no column {show(wanted)}. It has {listing(frame)}.")
 
 
 def find_columns(
-    frame: pd.DataFrame, wanted: Sequence[Hashable], *, table: str = "The table"
+    frame: Collection[Any], wanted: Sequence[Hashable], *, table: str = "The table"
 ) -> list[Hashable]:
     """Each of `wanted`, as by `find_column`. No column may stand in for two names."""
     found = [find_column(frame, name, table=table) for name in wanted]
     if len(set(found)) < len(set(wanted)):
         absent = [name for name, column in zip(wanted, found, strict=True) if name != column]
-        raise ValueError(
-            f"{table} has no column {listing(absent)}. It has {listing(frame.columns)}."
-        )
+        raise ValueError(f"{table} has no column {listing(absent)}. It has {listing(frame)}.")
     return found
 
 
@@ -114,10 +115,14 @@ def group_codes(
     return codes, labels.rename(column.name)
 
 
-def category_codes(column: pd.Series) -> tuple[np.ndarray, pd.Index]:
-    """`group_codes` for callers with no exact_labels=: a categorical column is taken exactly."""
+def category_codes(name: str, column: pd.Series) -> tuple[np.ndarray, pd.Index]:
+    """`group_codes` for a column of the table `name`, with no blanks. A categorical is exact."""
     exact = isinstance(column.dtype, pd.CategoricalDtype)
-    return group_codes(column, exact=exact, remedy="make the column categorical")
+    codes, labels = group_codes(column, exact=exact, remedy="make the column categorical")
+    if (codes < 0).any():
+        row = first_row(codes < 0, column.index)[1]
+        raise ValueError(f"{row} of {name} has no {column.name}. Fill it in or drop the row.")
+    return codes, labels
 
 
 def _refuse_case_twins(name: Hashable, labels: pd.Index, remedy: str) -> None:
@@ -143,3 +148,8 @@ def representatives(places: np.ndarray) -> np.ndarray:
     positions = np.empty(places.max(initial=-1) + 1, np.intp)
     positions[places] = np.arange(len(places))
     return positions
+
+
+def sums_by(codes: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """The sum of each group's rows, as (groups, columns)."""
+    return np.column_stack([np.bincount(codes, column) for column in values.T])

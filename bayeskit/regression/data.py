@@ -9,6 +9,7 @@ import pandas as pd
 from ..inference.blocks import blocks
 from ..inputs.answers import BLANK, read_answers
 from ..inputs.columns import first_row, is_usable, line_up, numbers, show, whole_numbers
+from ..inputs.options import check_limit
 from ..inputs.tables import as_frame, find_columns
 from .families import Family
 
@@ -42,20 +43,18 @@ class Design(NamedTuple):
             eta += self.offset[rows, None]
         return eta
 
+    @property
+    def all_trials(self) -> np.ndarray:
+        """Each row's trials, which are 1 outside the binomial family."""
+        return np.broadcast_to(1 if self.trials is None else self.trials, len(self.X))
+
     def trials_in(self, rows: slice = slice(None)) -> Any:
         return 1 if self.trials is None else self.trials[rows, None]
 
 
 def check_size(rows: int, terms: int) -> None:
-    if terms > MAX_TERMS:
-        raise ValueError(
-            f"The design has {terms:,} terms, past the limit of {MAX_TERMS:,}. Use fewer "
-            "predictors, or merge rare levels."
-        )
-    if rows * terms > MAX_ENTRIES:
-        raise ValueError(
-            f"{rows:,} rows by {terms:,} terms pass the limit of {MAX_ENTRIES:,} entries."
-        )
+    check_limit(terms, "terms", MAX_TERMS, "Use fewer predictors, or merge rare levels.")
+    check_limit(rows * terms, f"entries, for {rows:,} rows by {terms:,} terms,", MAX_ENTRIES)
 
 
 def read_matrix(X: Any, terms: Sequence[str] | None = None) -> Design:

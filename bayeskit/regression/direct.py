@@ -8,6 +8,7 @@ from ..inference.blocks import progress_bar
 from ..inference.independence import Target, sample_chains
 from ..inference.proposal import Proposal
 from ..inference.settings import Run
+from ..inputs.options import generator
 from .laplace import Posterior
 
 # In more dimensions than this, learning a better proposal costs more than NUTS does.
@@ -18,7 +19,7 @@ def draw_directly(posterior: Posterior, run: Run) -> dict[str, np.ndarray] | Non
     """Draws with all chains along the first axis, or None if they fail their own check."""
     size = len(posterior.frame.centre)
     proposal = Proposal(np.ones(1), np.zeros((1, size)), np.eye(size)[None])
-    rng, rounds = np.random.default_rng(run.seed), 7 if size <= _MOST_ADAPTED else 1
+    rng, rounds = generator(run.seed), 7 if size <= _MOST_ADAPTED else 1
     with progress_bar("Weighing proposals", None) as bar:
         target = Target(partial(posterior.log_density, progress=bar), proposal)
         result = sample_chains([target], run.chains, run.draws, rng, rounds=rounds)

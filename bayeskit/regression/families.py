@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..inference.logs import expit
 from ..inputs.options import choice
 
 # NumPy's Poisson generator stops near 9e18.
@@ -31,11 +32,7 @@ class Family(NamedTuple):
     def mean(self, eta: np.ndarray, trials: Any = 1) -> np.ndarray:
         if self.link == "identity":
             return eta
-        return np.exp(eta) if self.link == "log" else trials * _expit(eta)
-
-
-def _expit(x: np.ndarray) -> np.ndarray:
-    return 1 / (1 + np.exp(np.minimum(-x, 700)))
+        return np.exp(eta) if self.link == "log" else trials * expit(eta)
 
 
 def _softplus(x: np.ndarray) -> np.ndarray:
@@ -77,7 +74,7 @@ BINOMIAL = Family(
     (),
     lambda y, eta, trials: y * eta - trials * _softplus(eta),
     lambda y, trials: _gammaln(trials + 1.0) - _gammaln(y + 1.0) - _gammaln(trials - y + 1.0),
-    lambda rng, eta, trials: rng.binomial(trials, _expit(eta)),
+    lambda rng, eta, trials: rng.binomial(trials, expit(eta)),
 )
 POISSON = Family(
     "poisson",

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from ..inference.nuts import warn_unless_converged
-from ..inference.settings import Run, check_draws, plan_run
-from ..inference.tree import build_tree, draws_dataset
-from ..inputs.options import Seed
+from ..inference.convergence import warn_unless_converged
+from ..inference.settings import Run, Sample, check_draws, plan_run
+from ..inference.tree import build_tree
+from ..inputs.options import Seed, generator
 from ..inputs.partitions import is_partitioned
 from .exact import draw_exactly
 from .families import NORMAL, find_family
@@ -103,38 +103,25 @@ def fit_matrix(
 def _fit(problem: Problem, run: Run, **settings: Any) -> xr.DataTree:
     terms = problem.design.terms
     check_draws(run, len(terms), "terms")
-    draws, groups = _sample(problem, run)
     coords = xr.Coordinates({"term": np.array(terms, object)})
-    shaped = {name: x.reshape(run.chains, run.draws, *x.shape[1:]) for name, x in draws.items()}
-    posterior = draws_dataset(shaped, {"beta": ["term"]}, coords)
-    used = "nuts" if groups else "direct"
-    if groups:
-        advice = "Try more draws, or a more informative prior."
-        warn_unless_converged(groups | {"posterior": posterior}, advice=advice)
-    groups = {"posterior": posterior, **groups, **data_groups(problem, coords)}
-    tree = build_tree(
-        groups, model=MODEL, sampler=used, seed=run.seed, prior=prior_record(problem), **settings
-    )
+    sample, data = _sample(problem, run), data_groups(problem, coords)
+    settings = {"prior": prior_record(problem), **settings}
+    tree = build_tree(MODEL, run, sample, data, {"beta": ["term"]}, coords, **settings)
     tree.attrs["family"] = problem.family.name
     return tree
 
 
-def _sample(problem: Problem, run: Run) -> tuple[dict[str, np.ndarray], dict[str, xr.Dataset]]:
-    """Draws with all chains along the first axis, and NUTS's sample_stats if it ran."""
+def _sample(problem: Problem, run: Run) -> Sample:
     if run.sampler == "auto" and problem.family is NORMAL:
-        return draw_exactly(problem, run.chains * run.draws, np.random.default_rng(run.seed)), {}
-
+        return run.in_chains(draw_exactly(problem, run.chains * run.draws, generator(run.seed)))
     from .direct import draw_directly
     from .laplace import approximate
 
     posterior = approximate(problem)
     if run.sampler == "auto" and (draws := draw_directly(posterior, run)) is not None:
-        return draws, {}
-
+        return run.in_chains(draws)
     from .model import sample_by_nuts
 
-    groups = sample_by_nuts(posterior, run)
-    sampled = groups.pop("posterior")
-    return {
-        name: np.concatenate(sampled[name].values) for name in ["beta", *problem.extras]
-    }, groups
+    sample = sample_by_nuts(posterior, run)
+    warn_unless_converged(sample, advice="Try more draws, or a more informative prior.")
+    return sample

@@ -181,9 +181,7 @@ def _refuse_separation(problem: Problem, beta: np.ndarray) -> None:
     design, y, flat = problem.design, problem.y, problem.coefficients.flat
     if problem.family.link == "identity" or not flat.any():
         return
-    trials = (
-        np.inf if problem.family.link == "log" else 1 if design.trials is None else design.trials
-    )
+    trials = np.inf if problem.family.link == "log" else design.all_trials
     side = (y == trials).astype(int) - (y == 0)
     informative = np.broadcast_to(trials, y.shape) > 0
     # A climb that runs off to infinity leaves some outcome at the edge all but certain.

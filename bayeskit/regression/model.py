@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
+from pymc.distributions.shape_utils import rv_size_is_none
 from pymc.logprob.transforms import Transform
 
 from ..inference.labels import add_index_to_model
 from ..inference.nuts import compile_once, refit
-from ..inference.settings import Run
+from ..inference.settings import Run, Sample
 from .laplace import Posterior, approximate
 from .parameters import Prior
 from .problem import Problem, pose_matrix
@@ -133,10 +134,9 @@ def _likelihood(family: str, eta: Any, trials: Any, extras: list[Any]) -> tuple[
 def _coefficients(data: dict[str, Any], *, improper: bool) -> Any:
     """A multivariate normal that may be flat in some directions."""
 
-    def random(mean: Any, root: Any, *_: Any, rng: Any = None, size: Any = None) -> Any:
-        if improper:
-            raise NotImplementedError("Cannot sample from the flat prior on beta.")
-        return mean + (root @ rng.standard_normal((*(size or ()), mean.shape[-1], 1)))[..., 0]
+    def draw(mean: Any, root: Any, *rest: Any) -> Any:
+        shape = mean.shape if rv_size_is_none(rest[-1]) else (*rest[-1], mean.shape[-1])
+        return mean + pt.matvec(root, (pm.Flat if improper else pm.Normal).dist(size=shape))
 
     def logp(beta: Any, mean: Any, root: Any, whitener: Any, constant: Any, *_: Any) -> Any:
         return constant - (pt.matvec(whitener, beta - mean) ** 2).sum(axis=-1) / 2
@@ -146,9 +146,9 @@ def _coefficients(data: dict[str, Any], *, improper: bool) -> Any:
         *(data[f"beta_prior_{part}"] for part in ("mean", "root", "whitener", "constant")),
         data["beta_start"],
         data["beta_axes"],
-        random=random,
+        dist=draw,
         logp=logp,
-        support_point=lambda beta, size, *parameters: parameters[-2],
+        support_point=lambda beta, size, *parameters: parameters[4],
         signature="(k),(k,k),(k,k),(),(k),(k,k)->(k)",
         default_transform=_Whitened(),
         dims="term",
@@ -156,27 +156,27 @@ def _coefficients(data: dict[str, Any], *, improper: bool) -> Any:
 
 
 class _Whitened(Transform):
-    """Samplers move z, where beta = start + axes @ z: the variable's last two inputs."""
+    """Samplers move z, where beta = start + axes @ z: inputs 5 and 6, counting the size."""
 
     name = "whitened"
     ndim_supp = 1
 
     def forward(self, value: Any, *inputs: Any) -> Any:
-        return pt.linalg.solve(inputs[-1], value - inputs[-2], b_ndim=1)
+        return pt.linalg.solve(inputs[6], value - inputs[5], b_ndim=1)
 
     def backward(self, value: Any, *inputs: Any) -> Any:
-        return inputs[-2] + pt.matvec(inputs[-1], value)
+        return inputs[5] + pt.matvec(inputs[6], value)
 
     def log_jac_det(self, value: Any, *inputs: Any) -> Any:
         # A constant, which would cost a determinant at every step and moves no sampler.
         return pt.zeros(value.shape[:-1])
 
 
-def sample_by_nuts(posterior: Posterior, run: Run) -> dict[str, Any]:
+def sample_by_nuts(posterior: Posterior, run: Run) -> Sample:
     """Compiles once for each family, number of terms and kind of prior on the extras."""
     problem, terms = posterior.problem, posterior.terms
     inputs = {"offset": np.zeros(len(problem.y))} | _inputs(posterior)
     key = ("regression", problem.family.name, terms, *map(type, problem.extras.values()))
     compiled = compile_once(key, lambda: _add_variables(problem, inputs, None))
     start = np.append(np.zeros(terms), posterior.frame.centre[terms:])
-    return refit(compiled, inputs, run, start=start)
+    return refit(compiled, inputs, ["beta", *problem.extras], run, start=start)

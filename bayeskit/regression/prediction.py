@@ -8,11 +8,12 @@ import pandas as pd
 import xarray as xr
 
 from ..inference.blocks import blocks, progress_bar
+from ..inference.tree import later_generator
 from ..inputs.columns import first_row
-from ..inputs.options import Seed, number, seed_number
+from ..inputs.options import Seed, check_limit, number
 from .data import Design, complete, read_matrix, refuse_non_finite
 from .families import LARGEST_COUNT
-from .storage import Draws, stored_draws
+from .storage import Fitted, stored_draws
 
 MAX_PREDICTED = 250_000_000
 
@@ -45,9 +46,7 @@ def predict(
     """
     prob, draws = number("prob", prob, 0, 1, strict=True), stored_draws(idata)
     design = row_reader(idata)(new_data, offset, trials)
-    seed = seed_number(idata.attrs.get("random_seed", 0) if random_seed is None else random_seed)
-    # A stream of its own: the fit's would tie each draw's noise to its coefficients.
-    rng, family, count = np.random.default_rng([seed, 1]), draws.family, len(draws.beta)
+    rng, family, count = later_generator(idata, random_seed, 1), draws.family, len(draws.beta)
     levels = np.array([1 - prob, 1 + prob]) / 2
     additive = family.link == "identity"
     noise = family.generate(rng, np.zeros(count), 1, *draws.extras) if additive else None
@@ -64,7 +63,7 @@ def predict(
     return pd.DataFrame(table, design.labels, columns)
 
 
-def _means(draws: Draws, eta: np.ndarray, trials: Any, labels: pd.Index) -> np.ndarray:
+def _means(draws: Fitted, eta: np.ndarray, trials: Any, labels: pd.Index) -> np.ndarray:
     if draws.family.link == "log" and (huge := eta.max(axis=1) > np.log(LARGEST_COUNT)).any():
         raise ValueError(
             f"{first_row(huge, labels)[1]} lies so far from the fitted data that its expected "
@@ -93,11 +92,8 @@ def predictor(
 
     def expected(new_data: Any) -> xr.DataArray:
         design = read_rows(new_data, offset, trials)
-        if len(design.X) * len(draws.beta) > MAX_PREDICTED:
-            raise ValueError(
-                f"{len(draws.beta):,} draws for {len(design.X):,} rows pass the limit of "
-                f"{MAX_PREDICTED:,} numbers. Pass fewer rows at a time, or use predict."
-            )
+        advice = "Pass fewer rows at a time, or use predict."
+        check_limit(len(design.X) * len(draws.beta), "draws of rows", MAX_PREDICTED, advice)
         mean = _means(draws, design.linear(draws.beta), design.trials_in(), design.labels)
         return draws.labelled(mean.T, "mean", row=design.labels.to_flat_index().rename(None))
 

@@ -82,7 +82,7 @@ def _on_link_scale(design: Design, y: np.ndarray, family: Family) -> np.ndarray:
     if family.link == "log":
         y = np.log(y + 0.5)
     elif family.link == "logit":
-        y = np.log((y + 0.5) / ((1 if design.trials is None else design.trials) - y + 0.5))
+        y = np.log((y + 0.5) / (design.all_trials - y + 0.5))
     return y if design.offset is None else y - design.offset
 
 
@@ -96,7 +96,7 @@ def _natural_scale(
         exposure = offset.max() + np.log(np.exp(offset - offset.max()).mean() * len(y))
         centre, scale = np.log(y.sum() + 0.5) - exposure, 1.0
     else:
-        total = len(y) if design.trials is None else design.trials.sum()
+        total = design.all_trials.sum()
         centre, scale = np.log((y.sum() + 0.5) / (total - y.sum() + 0.5)) - offset.mean(), 1.0
     # Without a constant, the terms must also carry the linear predictor from 0 to its centre.
     return (float(centre), float(scale)) if has_constant else (0.0, float(np.hypot(centre, scale)))

@@ -3,11 +3,10 @@
 import math
 from typing import Any, NamedTuple
 
-import numpy as np
 import pandas as pd
 
 from ..inputs.columns import line_up, numbers
-from ..inputs.options import Seed, number, seed_number, whole_number
+from ..inputs.options import Seed, generator, number, whole_number
 from .data import INTERCEPT, check_size
 from .families import find_family
 
@@ -47,7 +46,7 @@ def simulate(
     >>> list(X.columns)
     ['Intercept', 'x1']
     """
-    found, rng = find_family(family), np.random.default_rng(seed_number(random_seed))
+    found, rng = find_family(family), generator(random_seed)
     if beta is not None:
         beta = numbers(line_up({"beta": beta})["beta"]).astype(float)
     wanted = whole_number(

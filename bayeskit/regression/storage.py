@@ -13,10 +13,10 @@ from .families import Family, find_family
 from .problem import Problem
 
 MODEL = "regression"
-SOURCE = "bayeskit.regression.fit or fit_matrix, or of sampling linear_model"
+MADE_BY = "bayeskit.regression.fit or fit_matrix, or of sampling linear_model"
 
 
-class Draws(NamedTuple):
+class Fitted(NamedTuple):
     """A posterior with all chains along the first axis of each array."""
 
     family: Family
@@ -69,24 +69,24 @@ def prior_record(problem: Problem) -> dict[str, Any]:
     }
 
 
-def stored_draws(idata: xr.DataTree) -> Draws:
-    posterior = read_group(idata, "posterior", ["beta"], source=SOURCE)
+def stored_draws(idata: xr.DataTree) -> Fitted:
+    posterior = read_group(idata, "posterior", ["beta"], source=MADE_BY)
     name = idata.attrs.get("family")
     family = find_family(
-        name or read_group(idata, "constant_data", ["family"], source=SOURCE)["family"].item()
+        name or read_group(idata, "constant_data", ["family"], source=MADE_BY)["family"].item()
     )
-    read_group(idata, "posterior", family.extras, source=SOURCE)
-    fitted = read_group(idata, "constant_data", ["term"], source=SOURCE)["term"].values.tolist()
+    read_group(idata, "posterior", family.extras, source=MADE_BY)
+    fitted = read_group(idata, "constant_data", ["term"], source=MADE_BY)["term"].values.tolist()
     if posterior["term"].values.tolist() != fitted:
         posterior = posterior.sel(term=fitted)
     beta = posterior["beta"].transpose(*SAMPLE_DIMS, "term").to_numpy().reshape(-1, len(fitted))
     extras = [posterior[x].transpose(*SAMPLE_DIMS).to_numpy().ravel() for x in family.extras]
-    return Draws(family, fitted, beta, extras, {dim: posterior[dim].values for dim in SAMPLE_DIMS})
+    return Fitted(family, fitted, beta, extras, {dim: posterior[dim].values for dim in SAMPLE_DIMS})
 
 
 def stored_rows(idata: xr.DataTree) -> tuple[Design, np.ndarray]:
-    y = read_group(idata, "observed_data", ["y"], source=SOURCE)["y"].to_numpy()
-    constants = read_group(idata, "constant_data", ["X"], source=SOURCE)
+    y = read_group(idata, "observed_data", ["y"], source=MADE_BY)["y"].to_numpy()
+    constants = read_group(idata, "constant_data", ["X"], source=MADE_BY)
     if "has_effect" in constants and constants["has_effect"].item():
         raise ValueError(
             "This model adds an effect of its own to the fitted rows, which only the model knows. "

@@ -10,7 +10,7 @@ from ..inference.blocks import blocks
 from ..inference.priors import from_record
 from ..inference.tree import read_group
 from .reduction import by_reflections
-from .storage import SOURCE, Draws, stored_draws, stored_rows
+from .storage import MADE_BY, Fitted, stored_draws, stored_rows
 
 
 def prior_summary(idata: xr.DataTree) -> pd.DataFrame:
@@ -19,7 +19,7 @@ def prior_summary(idata: xr.DataTree) -> pd.DataFrame:
     Default terms are correlated, so these are marginal figures. After `bk.sample`, the table has
     the terms alone.
     """
-    constants = read_group(idata, "constant_data", ["beta_prior_sd"], source=SOURCE)
+    constants = read_group(idata, "constant_data", ["beta_prior_sd"], source=MADE_BY)
     record = json.loads(idata.attrs.get("prior", "{}"))
     own, rows = set(record.pop("own_terms", constants["term"].values)), {}
     columns = (constants[name].values for name in ("term", "beta_prior_mean", "beta_prior_sd"))
@@ -33,7 +33,7 @@ def prior_summary(idata: xr.DataTree) -> pd.DataFrame:
 
 
 def bayesian_r2(idata: xr.DataTree) -> xr.DataArray:
-    """Draws of the share of the outcome's variance that the fitted means explain.
+    """Fitted of the share of the outcome's variance that the fitted means explain.
 
     It is var(mean) / (var(mean) + the variance that the model expects around the mean). A
     Student-t may have no variance, so that family takes the variance of the residuals instead.
@@ -64,7 +64,7 @@ def bayesian_r2(idata: xr.DataTree) -> xr.DataArray:
     return draws.labelled(explained / (explained + unexplained), "r2")
 
 
-def _count_variance(draws: Draws, mean: np.ndarray, trials: np.ndarray) -> np.ndarray:
+def _count_variance(draws: Fitted, mean: np.ndarray, trials: np.ndarray) -> np.ndarray:
     if draws.family.link == "logit":
         return mean * (1 - mean / np.maximum(trials, 1))
     return mean + mean**2 / draws.extras[0] if draws.extras else mean

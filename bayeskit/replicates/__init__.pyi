@@ -19,9 +19,9 @@ from .plots import plot_scores as plot_scores
 from .prediction import bayesian_score as bayesian_score
 from .prediction import predict_rater_score as predict_rater_score
 from .prediction import predict_score as predict_score
-from .rater_fitting import fit_raters as fit_raters
-from .rater_fitting import fit_raters_map as fit_raters_map
-from .rater_graph import rater_model as rater_model
+from .raters.fitting import fit_raters as fit_raters
+from .raters.fitting import fit_raters_map as fit_raters_map
+from .raters.model import rater_model as rater_model
 from .risk import cross_validated_risk as cross_validated_risk
 from .scores import average_score as average_score
 from .scores import likelihood_score as likelihood_score

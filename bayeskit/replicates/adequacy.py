@@ -9,10 +9,10 @@ import pandas as pd
 import xarray as xr
 
 from ..inference.blocks import blocks
-from ..inputs.options import Seed, seed_number, tail_share
+from ..inputs.options import Seed, generator, tail_share
 from .data import UNKNOWN, Cells
 from .fitted import read_fit
-from .ratings import Patterns
+from .raters.data import Patterns
 from .simulation import new_results
 
 _REPLICATES, _MOST_INDIVIDUALS, _BUDGET = 500, 100_000, 50_000_000
@@ -84,10 +84,10 @@ def expected_counts(
 
 def _counts(idata: xr.DataTree, random_seed: Seed) -> tuple[pd.Index, np.ndarray, np.ndarray]:
     """The results' labels; their counts, and raters' agreement, in the data and each replicate."""
-    fit, rng = read_fit(idata), np.random.default_rng([seed_number(random_seed), 3])
+    fit, rng = read_fit(idata), generator(random_seed, 3)
     ends = np.cumsum((fit.rows.tests > 0) * fit.rows.counts.astype(np.int64))
     chosen = rng.choice(ends[-1], min(ends[-1], _MOST_INDIVIDUALS), replace=False)
-    rows = fit.rows.subset(own := np.searchsorted(ends, chosen, "right"))
+    rows = fit.rows.take(own := np.searchsorted(ends, chosen, "right"))
     # Whose state is known may depend on their results, so replicates draw all states afresh.
     rows, rates = rows._replace(truth=np.full(len(own), UNKNOWN)), fit.rates_for(own)
     observed = rows.slot_positives if isinstance(rows, Patterns) else rows.positives

@@ -10,12 +10,13 @@ from scipy import special, stats
 
 from ..inference.checking import MAX_OBSERVATIONS, Checks, Draws
 from ..inference.tree import read_group
-from . import rater_priors
+from ..inputs.options import check_limit
 from .data import Cells
 from .fitted import likelihood_of, read_fit
 from .likelihood import log_rates, log_ways
 from .parameters import Rates
-from .ratings import Patterns
+from .raters import priors as rater_priors
+from .raters.data import Patterns
 from .simulation import new_results
 from .storage import DIM, ORIGINAL, has_raters, stacked
 
@@ -24,14 +25,14 @@ def checks(idata: xr.DataTree) -> Checks:
     fit, raters = read_fit(idata), has_raters(idata)
     rows, observed, constants = _individuals(idata, "ratings" if raters else "positives", fit.rows)
     units, places = np.unique(fit.places[rows], return_inverse=True)
-    cells, individuals = fit.cells.subset(units), fit.rows.subset(rows)
+    cells, individuals = fit.cells.take(units), fit.rows.take(rows)
 
     def rates_of(draws: Draws, chosen: np.ndarray) -> np.ndarray:
         rates = np.stack(np.broadcast_arrays(*stacked(draws, raters)))
         return rates if rates.ndim == 2 else rates[:, chosen]
 
     def log_likelihood(draws: Draws, block: slice) -> np.ndarray:
-        own, logs = cells.subset(block), log_rates(rates_of(draws, units[block]))
+        own, logs = cells.take(block), log_rates(rates_of(draws, units[block]))
         return likelihood_of(own).pointwise(logs) + log_ways(own)[:, None]
 
     stored = read_group(idata, "constant_data")
@@ -57,8 +58,7 @@ def _individuals(
 ) -> tuple[np.ndarray, xr.DataArray, xr.Dataset | None]:
     """The row of each tested individual, their results, and the constants that keep the rows."""
     repeats = (given.tests > 0) * given.counts.astype(np.int64)
-    if (total := repeats.sum()) > MAX_OBSERVATIONS:
-        raise ValueError(f"{total:,} individuals pass the limit of {MAX_OBSERVATIONS:,}.")
+    check_limit(total := int(repeats.sum()), "individuals", MAX_OBSERVATIONS)
     constants, rows = (
         read_group(idata, "constant_data"),
         np.repeat(np.arange(len(repeats)), repeats),

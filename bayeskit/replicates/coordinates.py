@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .em import UPPER
+from .estimation import UPPER
 
 _LOG_HALF = np.log(0.5)
 

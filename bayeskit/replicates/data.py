@@ -9,6 +9,7 @@ from ..inference.blocks import BLOCK_SIZE, blocks
 from ..inference.cautions import IdentifiabilityWarning, warn
 from ..inputs.answers import BLANK, read_answers
 from ..inputs.columns import first_row, line_up, whole_numbers
+from ..inputs.options import check_limit
 
 UNKNOWN = BLANK
 MAX_TESTS = 10**9
@@ -34,7 +35,7 @@ class Cells(NamedTuple):
     truth: np.ndarray
     counts: np.ndarray
 
-    def subset(self, chosen: Any) -> "Cells":
+    def take(self, chosen: Any) -> "Cells":
         return Cells(*(column[chosen] for column in self))
 
     def blinded(self) -> "Cells":
@@ -77,9 +78,8 @@ def count_cells(rows: Rows) -> Cells:
     cells = _group(rows)[0]
     if not cells.counts.any():
         raise ValueError("There are no individuals to fit: the data is empty or every count is 0.")
-    if (total := cells.counts @ np.maximum(cells.tests, 1)) > MAX_TOTAL:
-        raise ValueError(f"The data holds {total:.3g} tests, past the limit of {MAX_TOTAL:.0e}.")
-    return cells.subset(cells.counts > 0)
+    check_limit(cells.counts @ np.maximum(cells.tests, 1), "tests", MAX_TOTAL)
+    return cells.take(cells.counts > 0)
 
 
 def warn_if_unidentified(cells: Cells, dependent: bool = False) -> None:

@@ -8,9 +8,10 @@ from ..inference.independence import Target, sample_chains
 from ..inference.modes import find_modes
 from ..inference.proposal import Proposal
 from ..inference.settings import Run
+from ..inputs.options import generator
 from .coordinates import LOG_ODDS, MOMENTS, Coordinates, with_log_odds_after
 from .data import Cells
-from .em import explore, upper_bounds, with_correlations
+from .estimation import explore, upper_bounds, with_correlations
 from .likelihood import Likelihood
 
 _CROWD = 50
@@ -47,7 +48,7 @@ def draw_directly(cells: Cells, shapes: np.ndarray, run: Run) -> np.ndarray | No
     systems: tuple[Coordinates, ...] = (MOMENTS, LOG_ODDS) if crowd else (LOG_ODDS, MOMENTS)
     if len(shapes) > 3:
         systems = tuple(map(with_log_odds_after, systems))
-    rng = np.random.default_rng(run.seed)
+    rng = generator(run.seed)
     if (result := sample_chains(map(target, systems), run.chains, run.draws, rng)) is None:
         return None
     chosen, points = result

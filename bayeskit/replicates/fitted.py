@@ -8,7 +8,7 @@ import xarray as xr
 
 from .data import UNKNOWN, Cells, locate_cells
 from .likelihood import Likelihood
-from .ratings import Patterns
+from .raters.data import Patterns
 from .storage import has_raters, stored_draws, stored_ratings, stored_rows
 
 
@@ -47,6 +47,6 @@ def likelihood_of(cells: Cells | Patterns) -> Likelihood:
     if isinstance(cells, Cells):
         return Likelihood(cells)
 
-    from .rater_likelihood import RaterLikelihood
+    from .raters.likelihood import RaterLikelihood
 
     return RaterLikelihood(cells)

@@ -7,15 +7,15 @@ import numpy as np
 import xarray as xr
 
 from ..inference.cautions import warn
-from ..inference.nuts import refit, warn_unless_converged
-from ..inference.settings import Run, plan_run
-from ..inference.tree import build_tree, draws_dataset
+from ..inference.convergence import warn_unless_converged
+from ..inference.settings import Run, Sample, plan_run
+from ..inference.tree import build_tree
 from ..inputs.options import Seed
 from .data import Cells, count_cells, read_rows, warn_if_unidentified
 from .direct import draw_directly
-from .em import maximise
+from .estimation import maximise
 from .parameters import DEFAULT_PRIOR, Prior, Rates, prior_shapes, rates_kind
-from .storage import MODEL, data_groups, prior_data
+from .storage import MODEL, data_groups
 
 
 def fit(
@@ -66,10 +66,9 @@ def fit(
     rows = read_rows(tests, positives, truth, counts)
     cells = count_cells(rows)
     warn_if_unidentified(cells, dependent)
-    used, groups = sample_cells(cells, shapes, run)
-    _warn_if_pressed_against_the_cut(groups["posterior"])
-    groups |= data_groups(rows, shapes)
-    return build_tree(groups, model=MODEL, sampler=used, seed=run.seed, prior=asdict(prior))
+    sample = sample_cells(cells, shapes, run)
+    _warn_if_pressed_against_the_cut(sample)
+    return build_tree(MODEL, run, sample, data_groups(rows, shapes), prior=asdict(prior))
 
 
 def fit_map(
@@ -98,9 +97,9 @@ def fit_map(
     return maximise(cells, shapes)
 
 
-def _warn_if_pressed_against_the_cut(posterior: xr.Dataset) -> None:
+def _warn_if_pressed_against_the_cut(sample: Sample) -> None:
     for name in Rates._fields[1:]:
-        draws = posterior.variables[name].values
+        draws = sample.draws[name]
         # A posterior that the cut stops short is exponential, with its mean one sd from the cut.
         if 0.5 - draws.mean() < min(0.02, 1.3 * draws.std()):
             warn(
@@ -110,24 +109,18 @@ def _warn_if_pressed_against_the_cut(posterior: xr.Dataset) -> None:
             )
 
 
-def sample_cells(cells: Cells, shapes: np.ndarray, run: Run) -> tuple[str, dict[str, xr.Dataset]]:
-    """Which sampler ran, and the groups that it made."""
-    names = rates_kind(len(shapes))._fields
+def sample_cells(cells: Cells, shapes: np.ndarray, run: Run) -> Sample:
     if run.sampler == "auto" and (rates := draw_directly(cells, shapes, run)) is not None:
-        return "direct", {"posterior": draws_dataset(dict(zip(names, rates, strict=True)))}
+        return Sample(dict(zip(rates_kind(len(shapes))._fields, rates, strict=True)))
+    from .model import sample_by_nuts
 
-    from .model import compiled_pooled_model
-
-    data = cells._asdict() | prior_data(shapes)
-    data["observed_positives"] = data.pop("positives")
-    groups = refit(compiled_pooled_model(len(shapes) > 3), data, run, persist=len(shapes) > 3)
-    groups["posterior"] = groups["posterior"][list(names)]
+    sample = sample_by_nuts(cells, shapes, run)
     other = "sampler='auto'" if run.sampler == "nuts" else "a more informative prior"
-    warn_unless_converged(groups, advice=f"Try more draws, or {other}.")
-    return "nuts", groups
+    warn_unless_converged(sample, advice=f"Try more draws, or {other}.")
+    return sample
 
 
 def posterior_rates(cells: Cells, shapes: np.ndarray, seed: int) -> np.ndarray:
     """Draws of shape (rates, draws) under the default settings, for methods that refit."""
-    posterior = sample_cells(cells, shapes, plan_run(1000, 4, "auto", seed))[1]["posterior"]
-    return np.stack([posterior[name].to_numpy().ravel() for name in posterior])
+    sample = sample_cells(cells, shapes, plan_run(1000, 4, "auto", seed))
+    return np.stack([x.ravel() for x in sample.draws.values()])

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..inference.blocks import blocks
+from ..inference.logs import expit
 from .data import Cells
 
 # Stands for log(0), so that no events at a rate of 0 give 0 rather than NaN.
@@ -106,5 +107,5 @@ class Likelihood:
     def positive_chance(self, logs: np.ndarray) -> np.ndarray:
         """P(positive state | results, parameters): shape (cell, point)."""
         negative, positive = self.log_joint(logs)
-        with np.errstate(over="ignore"):
-            return 1 / (1 + np.exp(negative - positive))
+        positive -= negative
+        return expit(positive)

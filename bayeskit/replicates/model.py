@@ -1,6 +1,5 @@
 """The pooled model in PyMC."""
 
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -8,9 +7,10 @@ import pymc as pm
 import pytensor.tensor as pt
 
 from ..inference.labels import add_index_to_model
-from ..inference.nuts import compile_model
-from .data import UNKNOWN, Rows, count_cells, read_rows, warn_if_unidentified
-from .parameters import DEFAULT_PRIOR, Prior, prior_shapes
+from ..inference.nuts import compile_once, refit
+from ..inference.settings import Run, Sample
+from .data import UNKNOWN, Cells, Rows, count_cells, read_rows, warn_if_unidentified
+from .parameters import DEFAULT_PRIOR, Prior, prior_shapes, rates_kind
 from .storage import prior_data
 
 # PyMC starts a truncated Beta(a, a) at 1/2, which must therefore lie just outside the cut.
@@ -40,17 +40,7 @@ def pooled_model(
     rows = read_rows(tests, positives, truth, counts)
     warn_if_unidentified(count_cells(rows), dependent)
     with pm.Model() as model:
-        prevalence, false_positive, false_negative, *correlations = (
-            pm.Data(name, shapes, dims="beta_shape", coords={"beta_shape": ["a", "b"]})
-            for name, shapes in prior_data(prior_shapes(prior, dependent)).items()
-        )
-        _observe(
-            rows,
-            pm.Beta("prevalence", prevalence[0], prevalence[1]),
-            _error_rate("false_positive_rate", false_positive),
-            _error_rate("false_negative_rate", false_negative),
-            *(pm.Beta(x.name.removesuffix("_prior"), x[0], x[1]) for x in correlations),
-        )
+        _add_variables(rows, prior_shapes(prior, dependent))
     return model
 
 
@@ -72,6 +62,20 @@ def observe_positives(
     """
     rows = read_rows(tests, positives, truth, counts)
     return _observe(rows, prevalence, false_positive_rate, false_negative_rate)
+
+
+def _add_variables(rows: Rows, shapes: np.ndarray) -> None:
+    prevalence, false_positive, false_negative, *correlations = (
+        pm.Data(name, pair, dims="beta_shape", coords={"beta_shape": ["a", "b"]})
+        for name, pair in prior_data(shapes).items()
+    )
+    _observe(
+        rows,
+        pm.Beta("prevalence", prevalence[0], prevalence[1]),
+        _error_rate("false_positive_rate", false_positive),
+        _error_rate("false_negative_rate", false_negative),
+        *(pm.Beta(x.name.removesuffix("_prior"), x[0], x[1]) for x in correlations),
+    )
 
 
 def _error_rate(name: str, shapes: Any) -> pt.TensorVariable:
@@ -134,7 +138,11 @@ def _log_probability(
     return counts * known_or_either(truth, prevalence, negative, positive)
 
 
-@cache
-def compiled_pooled_model(dependent: bool) -> Any:
+def sample_by_nuts(cells: Cells, shapes: np.ndarray, run: Run) -> Sample:
     """One compilation serves all data and priors, since both are `pm.Data`."""
-    return compile_model(pooled_model([5, 5], [0, 5], [None, 1], [1, 1], dependent=dependent))
+    dependent, data = len(shapes) > 3, cells._asdict() | prior_data(shapes)
+    data["observed_positives"] = data.pop("positives")
+    # Chains begin where they would for these, so a fit does not depend on which came first.
+    stand_ins = read_rows([5, 5], [0, 5], [None, 1], [1, 1]), prior_shapes(DEFAULT_PRIOR, dependent)
+    compiled = compile_once(("pooled", dependent), lambda: _add_variables(*stand_ins))
+    return refit(compiled, data, rates_kind(len(shapes))._fields, run, persist=dependent)

@@ -9,7 +9,7 @@ import pandas as pd
 
 from ..inference.cautions import warn
 from ..inputs.columns import line_up, probabilities, show
-from ..inputs.options import number
+from ..inputs.options import flag, number
 
 MAX_SHAPE = 1e9
 
@@ -74,9 +74,8 @@ def prior_shapes(prior: Prior, dependent: bool = False) -> np.ndarray:
     """A row (a, b) for each rate."""
     if not isinstance(prior, Prior):
         raise TypeError(f"prior must be a bayeskit.replicates.Prior, not {type(prior).__name__}.")
-    if dependent not in (True, False):
-        raise ValueError(f"dependent must be True or False, not {dependent!r}.")
-    return np.array([getattr(prior, x) for x in (*Rates._fields, *["correlation"] * 2 * dependent)])
+    names = (*Rates._fields, *["correlation"] * 2 * flag("dependent", dependent))
+    return np.array([getattr(prior, name) for name in names])
 
 
 def rates_kind(size: int) -> Any:

@@ -10,14 +10,14 @@ import xarray as xr
 
 from ..inference.blocks import blocks, progress_bar
 from ..inputs.columns import line_up, whole_numbers
-from ..inputs.options import number, whole_number
+from ..inputs.options import check_limit, number, whole_number
 from ..inputs.tables import as_list, find_columns
 from .data import MAX_TESTS, UNKNOWN, Cells
 from .decisions import Costs, apply_rule, read_costs, read_rule
 from .fitted import Fitted, likelihood_of, read_fit
 from .likelihood import log_rates, log_ways
 from .parameters import RaterRates, read_rater_rates, read_rates
-from .ratings import Patterns
+from .raters.data import Patterns
 
 _MAX_OUTCOMES, _MAX_GAINS, _DRAWS = 200_000, 5_000_000, 1000
 
@@ -107,7 +107,7 @@ def _outlooks(
     for size in sizes:
         cells, shares = _outcomes(size, names, turns), np.zeros((2, 3))
         for block in blocks(len(cells.truth), logs.shape[-1], size=200_000):
-            likelihood = likelihood_of(own := cells.subset(block))
+            likelihood = likelihood_of(own := cells.take(block))
             joint = np.exp(likelihood.log_joint(logs) + log_ways(own)[:, None]).mean(axis=2)
             decisions = apply_rule(likelihood.positive_chance(logs).mean(axis=1), *thresholds)
             shares += joint @ (decisions[:, None] == [0, 0.5, 1])
@@ -124,20 +124,15 @@ def _chosen(names: pd.Index | None, raters: Any) -> np.ndarray:
         if raters is not None:
             raise ValueError("raters= is for rates that differ by rater.")
         return np.zeros(1, int)
-    return names.get_indexer(
-        find_columns(pd.DataFrame(columns=names), as_list(raters) or list(names), table="The fit")
-    )
+    return names.get_indexer(find_columns(names, as_list(raters) or list(names), table="The fit"))
 
 
 def _outcomes(size: int, names: pd.Index | None, turns: np.ndarray) -> Cells | Patterns:
     """Every result that `size` tests could have."""
     turns = turns[: max(size, 1)]
     tests = (size - np.arange(len(turns)) + len(turns) - 1) // len(turns)
-    if (count := math.prod((tests + 1).tolist())) > _MAX_OUTCOMES:
-        raise ValueError(
-            f"{size:,} tests have {count:,} outcomes, past the limit of {_MAX_OUTCOMES:,}. "
-            "Ask for fewer tests or, with raters=, for fewer raters."
-        )
+    count, advice = math.prod((tests + 1).tolist()), "Ask for fewer tests, or fewer raters=."
+    check_limit(count, f"outcomes of {size:,} tests", _MAX_OUTCOMES, advice)
     positives, truth = (
         np.indices(list(tests + 1)).reshape(len(tests), -1).T,
         np.full(count, UNKNOWN),
@@ -159,8 +154,8 @@ def retest_gain(
     fit = _thinned(read_fit(idata))
     names = getattr(fit.rows, "raters", None)
     chosen = _chosen(names, raters)
-    if names is not None and len(chosen) * len(fit.cells.truth) > _MAX_GAINS:
-        raise ValueError(f"That passes the limit of {_MAX_GAINS:,} gains. Name fewer raters=.")
+    if names is not None:
+        check_limit(len(chosen) * len(fit.cells.truth), "gains", _MAX_GAINS, "Name fewer raters=.")
 
     def loss(joint: np.ndarray) -> np.ndarray:
         """Of the best decision, weighted by the chance of the results that lead to it."""
@@ -173,7 +168,7 @@ def retest_gain(
     gains = np.empty((len(fit.cells.truth), len(chosen)))
     with progress_bar("Weighing retests", len(gains)) as bar:
         for block in blocks(len(gains), fit.rates.shape[-1], size=200_000):
-            cells, logs = fit.cells.subset(block), log_rates(fit.rates_for(block))
+            cells, logs = fit.cells.take(block), log_rates(fit.rates_for(block))
             now = likelihood_of(cells).pointwise(logs)
             for place, rater in enumerate(chosen):
                 later = (likelihood_of(_retested(cells, rater, x)).log_joint(logs) for x in (0, 1))

@@ -12,7 +12,7 @@ from .data import UNKNOWN, Cells, count_cells, locate_cells, read_rows
 from .fitted import read_fit
 from .fitting import posterior_rates
 from .likelihood import Likelihood, log_rates
-from .ratings import on_raters, read_ratings
+from .raters.data import on_raters, read_ratings
 from .scores import mean_chance
 from .storage import MODEL, has_raters, stored_draws, stored_rows, stored_shapes
 
@@ -85,7 +85,7 @@ def _updated_scores(idata: xr.DataTree, cells: Cells, rates: np.ndarray) -> np.n
     logs = log_rates(rates)
     scores, effective = np.empty((2, len(cells.tests)))
     for block in blocks(len(scores), rates.shape[1], size=64_000):
-        likelihood = Likelihood(cells.subset(block))
+        likelihood = Likelihood(cells.take(block))
         log_weights = likelihood.pointwise(logs)
         weights = np.exp(log_weights - log_weights.max(axis=1, keepdims=True))
         scores[block] = np.average(likelihood.positive_chance(logs), axis=1, weights=weights)
@@ -93,7 +93,7 @@ def _updated_scores(idata: xr.DataTree, cells: Cells, rates: np.ndarray) -> np.n
     if (noisy := np.flatnonzero(effective < _LEAST_EFFECTIVE_SHARE)).size == 0:
         return scores
     if idata.attrs.get("model") == MODEL and (shapes := stored_shapes(idata)) is not None:
-        scores[noisy] = _refitted_scores(idata, shapes, cells.subset(noisy))
+        scores[noisy] = _refitted_scores(idata, shapes, cells.take(noisy))
     else:
         warn(
             f"{cells.positives[noisy[0]]} positives in {cells.tests[noisy[0]]} tests would move "
@@ -112,6 +112,6 @@ def _refitted_scores(idata: xr.DataTree, shapes: np.ndarray, new: Cells) -> np.n
             added = (new.tests[k], new.positives[k], UNKNOWN, 1)
             cells = Cells(*map(np.append, fitted, added))
             rates = posterior_rates(cells, shapes, int(idata.attrs["random_seed"]))
-            scores[k] = mean_chance(new.subset([k]), rates)[0]
+            scores[k] = mean_chance(new.take([k]), rates)[0]
             bar.update()
     return scores

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from ..inference.blocks import progress_bar
-from ..inputs.options import Seed, seed_number, whole_number
+from ..inputs.options import Seed, generator, seed_number, whole_number
 from .data import UNKNOWN, Cells, count_cells, read_rows
 from .decisions import Costs, apply_rule, read_costs, read_rule
-from .em import maximise
+from .estimation import maximise
 from .fitting import posterior_rates
 from .parameters import DEFAULT_PRIOR, Prior, prior_shapes
 from .scores import mean_chance, vote, vote_prevalence
@@ -57,7 +57,7 @@ def cross_validated_risk(
     known = (cells.counts * (cells.truth != UNKNOWN)).astype(np.int64)
     if known.sum() < 2:
         raise ValueError(f"Cross-validation needs two or more known states, not {known.sum()}.")
-    rng = np.random.default_rng(seed_number(random_seed))
+    rng = generator(random_seed)
     if folds is not None and whole_number("folds", folds, least=2) >= known.sum():
         folds = None
     if folds is not None and known.sum() > MAX_FOLDED:
@@ -66,8 +66,8 @@ def cross_validated_risk(
     with progress_bar("Cross-validating", folds or int(np.count_nonzero(known))) as bar:
         for removed, judged in _splits(known, folds, rng):
             training = cells._replace(counts=cells.counts - removed)
-            held_out = cells._replace(counts=judged).subset(judged > 0)
-            scores = _scores(training.subset(training.counts > 0), held_out.blinded(), shapes, rng)
+            held_out = cells._replace(counts=judged).take(judged > 0)
+            scores = _scores(training.take(training.counts > 0), held_out.blinded(), shapes, rng)
             decided = apply_rule(scores, *rule)
             wrong = decided == 1 - held_out.truth
             kinds = [wrong & (decided == 1), wrong & (decided == 0), decided == 0.5]

@@ -113,6 +113,6 @@ def mean_chance(cells: Any, rates: np.ndarray) -> np.ndarray:
     with progress_bar("Scoring", len(scores)) as bar:
         for block in blocks(len(scores), rates.shape[-1], size=250_000):
             own = logs if rates.ndim == 2 else logs[:, :, block]
-            scores[block] = likelihood_of(cells.subset(block)).positive_chance(own).mean(axis=1)
+            scores[block] = likelihood_of(cells.take(block)).positive_chance(own).mean(axis=1)
             bar.update(block.stop - block.start)
     return scores

@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 
 from ..inputs.columns import line_up, whole_numbers
-from ..inputs.options import Seed, number, seed_number, whole_number
-from . import rater_likelihood
+from ..inputs.options import Seed, check_limit, generator, number, whole_number
 from .data import MAX_TESTS, UNKNOWN, Cells
 from .parameters import RaterRates, read_rater_rates, read_rates
-from .ratings import Patterns
+from .raters import likelihood as rater_likelihood
+from .raters.data import Patterns
 
 MAX_SIMULATED = 50_000_000
 
@@ -33,14 +33,12 @@ def simulate(
     >>> simulate(range(2, 7), (0.4, 0.22, 0.22), individuals=50, random_seed=1).shape
     (50, 3)
     """
-    rates, rng = read_rates(rates), np.random.default_rng(seed_number(random_seed))
+    rates, rng = read_rates(rates), generator(random_seed)
     column = line_up({"tests": tests})["tests"]
-    if len(column) > MAX_SIMULATED:
-        raise ValueError(f"{len(column):,} individuals pass the limit of {MAX_SIMULATED:,}.")
+    check_limit(len(column), "individuals", MAX_SIMULATED)
     tests, index = whole_numbers(column, most=MAX_TESTS), column.index
     if individuals is not None:
-        if whole_number("individuals", individuals) > MAX_SIMULATED:
-            raise ValueError(f"{individuals:,} individuals pass the limit of {MAX_SIMULATED:,}.")
+        check_limit(whole_number("individuals", individuals), "individuals", MAX_SIMULATED)
         if not len(tests):
             raise ValueError("tests is empty, so there is no number of tests to give anyone.")
         tests, index = rng.choice(tests, individuals), None
@@ -82,11 +80,10 @@ def simulate_raters(
     """
     (raters, stacked), rng = (
         read_rater_rates(rates),
-        np.random.default_rng(seed_number(random_seed)),
+        generator(random_seed),
     )
     shape = whole_number("individuals", individuals), len(raters)
-    if shape[0] * shape[1] > MAX_SIMULATED:
-        raise ValueError(f"{shape[0] * shape[1]:,} ratings pass the limit of {MAX_SIMULATED:,}.")
+    check_limit(shape[0] * shape[1], "ratings", MAX_SIMULATED)
     seen, who = rng.random(shape) < number("rated", rated, 0, 1), np.arange(len(raters))
     rows = Patterns(who, seen.astype(int), seen, np.full(individuals, UNKNOWN), np.ones(0), raters)
     states, positives = rater_likelihood.generate(rng, rows, stacked)

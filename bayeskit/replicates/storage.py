@@ -9,15 +9,16 @@ import xarray as xr
 from ..inference.checking import Draws, flat_draws
 from ..inference.labels import read_index, store_index
 from ..inference.tree import SAMPLE_DIMS, read_group
+from ..inputs.options import flag
 from .data import Rows
 from .parameters import DependentRates, Prior, Rates, prior_shapes
-from .ratings import Patterns
+from .raters.data import Patterns
 
 MODEL, RATER_MODEL = "replicates.pooled", "replicates.raters"
 DIM = "individual"
 # Where add_checks keeps the rows' results once observed_data lists individuals.
 ORIGINAL = "row_results"
-_SOURCE = "bayeskit.replicates.fit or fit_raters, or of sampling their models"
+MADE_BY = "bayeskit.replicates.fit or fit_raters, or of sampling their models"
 
 
 def prior_data(shapes: np.ndarray) -> dict[str, np.ndarray]:
@@ -40,8 +41,8 @@ def data_groups(rows: Rows, shapes: np.ndarray) -> dict[str, xr.Dataset]:
 
 
 def stored_rows(idata: xr.DataTree) -> Rows:
-    observed = read_group(idata, "observed_data", ["positives"], source=_SOURCE)
-    constants = read_group(idata, "constant_data", ["tests"], source=_SOURCE)
+    observed = read_group(idata, "observed_data", ["positives"], source=MADE_BY)
+    constants = read_group(idata, "constant_data", ["tests"], source=MADE_BY)
     truth, counts = (
         constants[name].to_numpy() if name in constants else None for name in ("truth", "counts")
     )
@@ -55,7 +56,7 @@ def stored_rows(idata: xr.DataTree) -> Rows:
 
 def stored_shapes(idata: xr.DataTree) -> np.ndarray | None:
     """The fit's Beta priors, or None for a model with priors of its own."""
-    constants = read_group(idata, "constant_data", source=_SOURCE)
+    constants = read_group(idata, "constant_data", source=MADE_BY)
     names = [name for x in DependentRates._fields if (name := f"{x}_prior") in constants]
     return np.array([constants[name] for name in names]) if len(names) in (3, 5) else None
 
@@ -63,8 +64,7 @@ def stored_shapes(idata: xr.DataTree) -> np.ndarray | None:
 def rater_constants(rows: Patterns, prior: Prior, dependent: bool, pooling: bool) -> dict[str, Any]:
     """Each with its dims."""
     names = [*Rates._fields, "correlation"]
-    if pooling not in (True, False):
-        raise ValueError(f"pooling must be True or False, not {pooling!r}.")
+    flag("pooling", pooling)
     priors = dict(zip(names, prior_shapes(prior, dependent), strict=False))
     return {
         "slot_rater": ((DIM, "slot"), rows.rater),
@@ -91,13 +91,13 @@ def rater_groups(labels: pd.Index, rows: Patterns, *model: Any) -> dict[str, xr.
 
 
 def has_raters(idata: xr.DataTree) -> bool:
-    read_group(idata, "posterior", Rates._fields, source=_SOURCE)
+    read_group(idata, "posterior", Rates._fields, source=MADE_BY)
     return "constant_data" in idata and "slot_rater" in idata["constant_data"]
 
 
 def stored_ratings(idata: xr.DataTree) -> tuple[pd.Index, Patterns]:
     stored, observed = (
-        read_group(idata, x, source=_SOURCE) for x in ("constant_data", "observed_data")
+        read_group(idata, x, source=MADE_BY) for x in ("constant_data", "observed_data")
     )
     positives = stored.get(ORIGINAL, observed["ratings"]).values
     rater, tests, truth, counts = (
@@ -111,7 +111,7 @@ def stored_ratings(idata: xr.DataTree) -> tuple[pd.Index, Patterns]:
 def stored_draws(idata: xr.DataTree) -> list[np.ndarray]:
     """Each of the stacked rates' draws, of shape (draws,), or (rows, draws) if it varies by row."""
     posterior, raters = (
-        read_group(idata, "posterior", Rates._fields, source=_SOURCE),
+        read_group(idata, "posterior", Rates._fields, source=MADE_BY),
         has_raters(idata),
     )
     for name in Rates._fields:

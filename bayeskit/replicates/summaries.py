@@ -5,7 +5,7 @@ import pandas as pd
 import xarray as xr
 
 from .data import Cells, Rows, count_cells
-from .em import maximise
+from .estimation import maximise
 from .fitted import read_fit
 from .parameters import Rates, read_rates
 from .prediction import bayesian_score

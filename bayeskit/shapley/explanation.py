@@ -10,7 +10,7 @@ import xarray as xr
 
 from ..inference.blocks import progress_bar
 from ..inputs.columns import first_row
-from ..inputs.options import Seed, choice, number, seed_number, whole_number
+from ..inputs.options import Seed, choice, flag, generator, number, whole_number
 from ..inputs.tables import find_columns, listing
 from . import dense, sparse
 from .export import labelled
@@ -109,7 +109,7 @@ def explain(
     if bootstrap and (weights % 1).any():
         raise ValueError("A bootstrap needs training rows, or whole counts as the weights.")
 
-    predictions, rng = Predictions(predict, table), np.random.default_rng(seed_number(random_seed))
+    predictions, rng = Predictions(predict, table), generator(random_seed)
     coords = predictions.coords
     if bootstrap and not coords:
         coords = {"chain": np.arange(4), "draw": np.arange(_BOOTSTRAP_DRAWS // 4)}
@@ -143,8 +143,7 @@ def explain(
 
 
 def _refuse_contradictions(value: str, ordering: Any, confounded: Any, asymmetric: bool) -> None:
-    if asymmetric not in (True, False):
-        raise ValueError(f"asymmetric must be True or False, not {asymmetric!r}.")
+    flag("asymmetric", asymmetric)
     if ordering is None and (value == "causal" or asymmetric or confounded is not None):
         raise ValueError("Causal values, asymmetric values and confounded= need an ordering.")
     if value != "causal" and ordering is not None and not asymmetric:

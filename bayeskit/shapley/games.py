@@ -99,8 +99,7 @@ def read_groups(groups: Any, background: pd.DataFrame) -> dict[Any, list[Any]]:
 def read_ordering(ordering: Any, confounded: Any, players: list[Any]) -> list[Component]:
     if ordering is not None and not isinstance(ordering, list | tuple):
         raise TypeError("ordering must be a list of lists of players, causes first.")
-    names = pd.DataFrame(columns=players)
-    parts = [players] if ordering is None else [find_columns(names, as_list(x)) for x in ordering]
+    parts = [players] if ordering is None else [find_columns(players, as_list(x)) for x in ordering]
     _check_partition("ordering", parts, players, "player")
     flags = as_list(confounded) if np.ndim(confounded) else [confounded or False] * len(parts)
     if len(flags) != len(parts) or any(flag not in (True, False) for flag in flags):

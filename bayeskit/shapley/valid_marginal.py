@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ..inputs.columns import first_row
-from ..inputs.options import Seed, seed_number, whole_number
+from ..inputs.options import Seed, check_limit, generator, whole_number
 from ..inputs.tables import as_list, find_columns, listing
 from .table import encode, read_frames
 
@@ -43,8 +43,7 @@ def sample_valid_marginal(
     draw, known = (find_columns(background, as_list(names)) for names in (draw, known))
     if not draw or len({*draw, *known}) < len(draw) + len(known):
         raise ValueError("draw needs at least one feature, and no feature may be listed twice.")
-    if len(rows) * whole_number("size", size) * len(draw) > MAX_DRAWN:
-        raise ValueError(f"The draws would pass the limit of {MAX_DRAWN:,} values.")
+    check_limit(len(rows) * whole_number("size", size) * len(draw), "values", MAX_DRAWN)
     # The rows' own values of the drawn features play no part.
     probes = background.iloc[
         np.full(len(rows), background[draw].notna().all(axis=1).argmax())
@@ -54,7 +53,7 @@ def sample_valid_marginal(
     table = encode(probes, background, weights, groups, continuous=False)
     margin, rng = (
         np.bincount(table.cells[:, 0], table.weights),
-        np.random.default_rng(seed_number(random_seed)),
+        generator(random_seed),
     )
     picks = np.empty((len(rows), size), np.intp)
     for place, row in enumerate(table.rows):

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import xarray as xr
 
+from ..inputs.options import check_limit
 from ..inputs.tables import listing
 from .data import SOURCE, Items, read_items
 from .normal.parameters import NormalPrior
@@ -101,8 +102,8 @@ def compare_all(
                 f"{name} has no column {source!r}. Name the column of sources with source=, or "
                 "use bayes_factor for one pair."
             )
-    if (pairs := len(sides[0].sources) * len(sides[1].sources)) > MAX_PAIRS:
-        raise ValueError(f"{pairs:,} pairs pass the limit of {MAX_PAIRS:,}. Compare in batches.")
+    pairs = len(sides[0].sources) * len(sides[1].sources)
+    check_limit(pairs, "pairs", MAX_PAIRS, "Compare in batches.")
     found = _compare(*sides, prior, detection_limit)
     return xr.Dataset(
         {name: (dims, values) for name, values in found.items()},
@@ -118,10 +119,10 @@ def _read_sides(reference: Any, questioned: Any, prior: Any, source: Any) -> tup
         reference, questioned = (
             np.asarray(x)[:, None] if np.ndim(x) == 1 else x for x in (reference, questioned)
         )
-    first = read_items(
-        "reference", reference, source, check_any_prior(prior).parts, owner="the prior"
+    first = read_items("reference", reference, source, check_any_prior(prior).parts)
+    return first, read_items(
+        "questioned", questioned, source, first.parts, owner="reference", reorder=True
     )
-    return first, read_items("questioned", questioned, source, first.parts, owner="reference")
 
 
 def _compare(

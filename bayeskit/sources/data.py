@@ -8,6 +8,7 @@ import pandas as pd
 
 from ..inference.labels import as_coordinate
 from ..inputs.columns import first_row, line_up, numbers, show
+from ..inputs.options import check_limit
 from ..inputs.tables import as_rows, category_codes, find_column, find_columns, listing, plain_text
 from ..inputs.variables import without_empty_rows
 
@@ -43,10 +44,7 @@ def default_parts(count: int) -> list[str]:
 
 
 def read_sources(name: str, column: pd.Series) -> tuple[np.ndarray, pd.Index]:
-    codes, sources = category_codes(column)
-    if (codes < 0).any():
-        row = first_row(codes < 0, column.index)[1]
-        raise ValueError(f"{row} of {name} has no {column.name}. Fill it in or drop the row.")
+    codes, sources = category_codes(name, column)
     if not (plain := pd.Index(as_coordinate(sources), name=sources.name)).is_unique:
         raise ValueError(f"{name} has sources that read the same as text: {listing(sources)}.")
     return codes, plain
@@ -67,11 +65,18 @@ def with_source_column(name: str, table: Any, source: Any) -> pd.DataFrame:
 
 
 def read_items(
-    name: str, table: Any, source: Any, parts: Sequence[Any] | None = None, *, owner: str = ""
+    name: str,
+    table: Any,
+    source: Any,
+    parts: Sequence[Any] | None = None,
+    *,
+    owner: str = "the prior",
+    reorder: bool = False,
 ) -> Items:
     """Every column but `source` is a part. They must be `parts`, those of `owner`, if given.
 
     Under its default name the source column may be absent, and all items then share one source.
+    Parts keep the table's order, or with `reorder` that of `parts`.
     """
     frame = with_source_column(name, table, source)
     if not len(frame):
@@ -81,8 +86,7 @@ def read_items(
     if source is not None and (source != SOURCE or SOURCE in map(plain_text, columns)):
         columns.remove(source := find_column(frame, source))
         codes, sources = read_sources(name, frame[source])
-    if len(columns) > MAX_PARTS:
-        raise ValueError(f"{name} has {len(columns):,} parts, past the limit of {MAX_PARTS:,}.")
+    check_limit(len(columns), f"parts in {name}", MAX_PARTS)
     if stray := [x for x in columns if str(x).startswith("Unnamed: ")]:
         raise ValueError(
             f"{name} has a column {show(stray[0])}, which looks like a saved index. Drop it."
@@ -91,7 +95,7 @@ def read_items(
         parts = parts or default_parts(len(columns))
     elif parts is not None:
         matched = _matching(name, frame, columns, parts, owner)
-        if owner == "reference":
+        if reorder:
             columns = matched
         else:  # Lists, such as one of limits, follow the table's own order.
             parts = [parts[matched.index(column)] for column in columns]
@@ -122,7 +126,7 @@ def read_limits(detection_limit: Any, parts: list[Any]) -> np.ndarray:
     if (given < 0).any():
         raise ValueError(f"detection_limit cannot be negative, but holds {given.min():g}.")
     if not isinstance(column.index, pd.RangeIndex):
-        names = find_columns(pd.DataFrame(columns=parts), list(column.index))
+        names = find_columns(parts, list(column.index))
         return pd.Series(given, names).reindex(parts, fill_value=0).to_numpy()
     if np.ndim(detection_limit) and len(given) != len(parts):
         raise ValueError(

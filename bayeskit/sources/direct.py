@@ -14,6 +14,7 @@ from ..inference.blocks import blocks, progress_bar
 from ..inference.independence import Target, sample_unadapted
 from ..inference.priors import Gamma
 from ..inference.settings import Run
+from ..inputs.options import generator
 from .evidence import weigh
 from .likelihood import Totals, draw_log_gamma, log_likelihood
 
@@ -69,7 +70,7 @@ def draw_directly(
     totals: Totals, alpha: np.ndarray, concentration: float | Gamma, run: Run
 ) -> dict[str, np.ndarray] | None:
     """Draws as (chain, draw, source, ...), or None if those of any source fail their check."""
-    alpha, rng = np.maximum(alpha, 1e-100), np.random.default_rng(run.seed)
+    alpha, rng = np.maximum(alpha, 1e-100), generator(run.seed)
     evidence, sources = weigh(totals, alpha, concentration), len(totals.items)
     order = np.lexsort([evidence.place, evidence.owner])
     draws = np.empty((run.chains, run.draws, sources, len(alpha) + 1))

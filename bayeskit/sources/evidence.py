@@ -8,6 +8,7 @@ from ..inference.blocks import blocks, progress_bar
 from ..inference.cautions import ConvergenceWarning, warn
 from ..inference.parallel import spread
 from ..inference.priors import Gamma
+from ..inputs.tables import sums_by
 from .convolution import Slice, integrate_theta, rough_log_evidence
 from .likelihood import Totals
 
@@ -33,7 +34,7 @@ class Evidence(NamedTuple):
 
     def per_set(self, values: np.ndarray) -> np.ndarray:
         """Posterior means, as (sets, columns), of `values` given as (nodes, columns)."""
-        return np.column_stack([np.bincount(self.owner, self.share * x) for x in values.T])
+        return sums_by(self.owner, self.share[:, None] * values)
 
 
 def weigh(

@@ -5,16 +5,16 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from ..inference.nuts import warn_unless_converged
-from ..inference.settings import check_draws, plan_run
-from ..inference.tree import build_tree, draws_dataset
+from ..inference.convergence import warn_unless_converged
+from ..inference.settings import Run, Sample, check_draws, plan_run
+from ..inference.tree import build_tree
 from ..inputs.options import Seed
 from .data import SOURCE
 from .direct import draw_directly
 from .normal import problem as normal
 from .normal.fitting import fit_normal
 from .normal.parameters import NormalPrior
-from .problem import pose
+from .problem import Problem, pose
 from .storage import MODEL, data_groups, prior_record
 
 _DIMS = {
@@ -55,24 +55,19 @@ def fit(
         return fit_normal(normal.pose(items, prior, source, detection_limit), run)
     problem = pose(items, prior, source, detection_limit)
     check_draws(run, 2 * problem.totals.logs.size, "values of theta and its log")
-    found, groups = None, {}
-    if run.sampler == "auto" and problem.alpha is not None:
-        found = draw_directly(problem.totals, problem.alpha, problem.concentration, run)
-    if found is None:
-        from .model import sample_by_nuts
-
-        groups = sample_by_nuts(problem, run)
-        sampled = groups.pop("posterior")
-        found = {str(x): sampled[x].values for x in sampled if x != "theta" and "__" not in str(x)}
+    sample = _sample(problem, run)
+    sample = sample._replace(draws={"theta": np.exp(sample.draws["log_theta"]), **sample.draws})
     data, coords = data_groups(problem)
-    posterior = draws_dataset({"theta": np.exp(found["log_theta"]), **found}, _DIMS, coords)
-    if groups:
-        advice = "Try more draws, or a prior from estimate_prior."
-        warn_unless_converged(groups | {"posterior": posterior.drop_vars("theta")}, advice=advice)
-    return build_tree(
-        {"posterior": posterior, **groups, **data},
-        model=MODEL,
-        sampler="nuts" if groups else "direct",
-        seed=run.seed,
-        prior=prior_record(problem),
-    )
+    return build_tree(MODEL, run, sample, data, _DIMS, coords, prior=prior_record(problem))
+
+
+def _sample(problem: Problem, run: Run) -> Sample:
+    if run.sampler == "auto" and problem.alpha is not None:
+        draws = draw_directly(problem.totals, problem.alpha, problem.concentration, run)
+        if draws is not None:
+            return Sample(draws)
+    from .model import sample_by_nuts
+
+    sample = sample_by_nuts(problem, run)
+    warn_unless_converged(sample, advice="Try more draws, or a prior from estimate_prior.")
+    return sample

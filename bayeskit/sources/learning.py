@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ..inference.blocks import progress_bar
-from ..inputs.options import Seed, choice, seed_number, whole_number
+from ..inputs.options import Seed, choice, generator, seed_number, whole_number
 from ..inputs.tables import find_column
 from .calibration import Calibration
 from .candidates import Candidate, list_candidates, suitable_scales
@@ -82,7 +82,7 @@ def learn(
         )
     refuse_counters("background", items)
     limits, seed = read_limits(detection_limit, items.parts), seed_number(random_seed)
-    folds, results = _divide(usable, np.random.default_rng(seed)), []
+    folds, results = _divide(usable, generator(seed)), []
     scales = [choice("scale", scale, SCALES)] if scale else suitable_scales(items, limits)
     candidates = list_candidates(items, limits, scales)
     with progress_bar("Trying models", len(candidates)) as bar:

@@ -9,6 +9,7 @@ import numpy as np
 from scipy.special import gammaln
 
 from ..inference.blocks import blocks
+from ..inputs.tables import sums_by
 from . import censoring
 from .data import UNDERFLOW, Compositions
 
@@ -30,7 +31,7 @@ class Totals(NamedTuple):
     def of(cls, data: Compositions, codes: np.ndarray) -> Self:
         censored, sets = data.shares == 0, int(codes.max()) + 1
         seen, logs = (
-            np.column_stack([np.bincount(codes, column, sets) for column in x.T])
+            sums_by(codes, x)
             for x in (~censored, np.log(np.where(censored, data.limits, data.shares)))
         )
         limits = np.where(censored & (data.limits > censoring.NEGLIGIBLE_LIMIT), data.limits, 0)

@@ -13,7 +13,7 @@ from pytensor.gradient import disconnected_grad
 from ..inference.labels import add_index_to_model
 from ..inference.nuts import compile_once, refit
 from ..inference.priors import Gamma
-from ..inference.settings import Run
+from ..inference.settings import Run, Sample
 from . import censoring
 from .data import SOURCE, UNDERFLOW
 from .estimation import estimate
@@ -219,9 +219,11 @@ def _without(pivot: Any, values: Any) -> Any:
     return pt.where(pivot.cumsum(axis=-1)[..., :-1], values[..., 1:], values[..., :-1])
 
 
-def sample_by_nuts(problem: Problem, run: Run) -> dict[str, Any]:
+def sample_by_nuts(problem: Problem, run: Run) -> Sample:
     """Compiles once for each number of sources and parts, and kind of prior and of limits."""
     inputs, totals = _inputs(problem), problem.totals
     key = ("dirichlet", totals.logs.shape, totals.patterns is None, *inputs)
     compiled = compile_once(key, lambda: _add_variables(problem, inputs))
-    return refit(compiled, inputs, run, persist=True)
+    names = ["log_theta", *["concentration"] * isinstance(problem.concentration, Gamma)]
+    names += ["alpha_mean", "alpha_total", "alpha"] * (problem.alpha is None)
+    return refit(compiled, inputs, names, run, persist=True)

@@ -21,7 +21,7 @@ class Problem(NamedTuple):
 
 
 def pose(items: Any, prior: Any, source: Any, detection_limit: Any) -> Problem:
-    read = read_items("items", items, source, check_prior(prior).parts, owner="the prior")
+    read = read_items("items", items, source, check_prior(prior).parts)
     data = close("items", read, read_limits(detection_limit, read.parts))
     alpha = None if prior.alpha is None else alpha_for(prior, read.parts)
     return Problem(read, data, Totals.of(data, read.codes), alpha, prior.concentration)

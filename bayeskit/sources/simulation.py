@@ -8,7 +8,7 @@ import pandas as pd
 
 from ..inference.blocks import blocks
 from ..inference.priors import Gamma
-from ..inputs.options import Seed, seed_number, whole_number
+from ..inputs.options import Seed, check_limit, generator, whole_number
 from ..inputs.tables import listing
 from .data import MAX_PARTS, SOURCE, default_parts
 from .likelihood import generate
@@ -57,7 +57,7 @@ def simulate(
     [1, 1, 2, 2, 3, 3]
     """
     rng, prior = (
-        np.random.default_rng(seed_number(random_seed)),
+        generator(random_seed),
         DirichletPrior(alpha, concentration),
     )
     if parts is None or (prior.parts and np.ndim(parts) == 0 and parts == len(prior.parts)):
@@ -87,16 +87,13 @@ def simulate_alpha(
     """One draw from the flat Dirichlet distribution, or a table of `size` draws."""
     names, rows = _part_names(parts), 1 if size is None else whole_number("size", size)
     check_size(rows, len(names))
-    rng = np.random.default_rng(seed_number(random_seed))
+    rng = generator(random_seed)
     table = pd.DataFrame(generate(rng, np.ones((len(names), rows))).T, columns=names)
     return table.iloc[0].rename("alpha") if size is None else table
 
 
 def check_size(items: int, parts: int) -> None:
-    if items * parts > MAX_SIMULATED:
-        raise ValueError(
-            f"{items:,} items of {parts:,} parts pass the limit of {MAX_SIMULATED:,} numbers."
-        )
+    check_limit(items * parts, f"numbers, for {items:,} items of {parts:,} parts,", MAX_SIMULATED)
 
 
 def _part_names(parts: Any) -> list[Any]:

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ..inputs.columns import show
-from ..inputs.options import Seed, choice, seed_number, whole_number
+from ..inputs.options import Seed, check_limit, choice, flag, generator, whole_number
 from ..inputs.tables import as_list, find_column, listing
 from .data import SOURCE, read_sources, with_source_column
 
@@ -82,8 +82,8 @@ def split(
     """
     frame = with_source_column("items", items, source)
     codes, sources = read_sources("items", frame[find_column(frame, source)])
-    if same_source not in (None, True, False) or replace not in (True, False):
-        raise ValueError("same_source and replace must each be True or False.")
+    same_source = None if same_source is None else flag("same_source", same_source)
+    replace = flag("replace", replace)
     if len(as_list(reference_source)) > 1:
         raise ValueError("reference_source is one source. For a choice, use allowed_reference.")
     reference = _allowed("reference", sources, reference_source, allowed_reference)
@@ -105,7 +105,7 @@ def split(
     sizes = read_sizes(n_reference, n_questioned)
     rule = choice("background", background, BACKGROUNDS)
     plan = Plan(codes, *members_of(codes), reference, questioned, relation, sizes, rule, replace)
-    *sides, pool = draw_rows(plan, np.random.default_rng(seed_number(random_seed)))
+    *sides, pool = draw_rows(plan, generator(random_seed))
     return Split(
         *(frame.iloc[x] for x in [*sides, background_rows(plan, np.concatenate(sides), pool)])
     )
@@ -119,8 +119,7 @@ def members_of(codes: np.ndarray) -> tuple[list[np.ndarray], np.ndarray]:
 
 def read_sizes(n_reference: int, n_questioned: int) -> tuple[int, int]:
     sizes = whole_number("n_reference", n_reference), whole_number("n_questioned", n_questioned)
-    if max(sizes) > _MAX_DRAWN:
-        raise ValueError(f"{max(sizes):,} items on one side pass the limit of {_MAX_DRAWN:,}.")
+    check_limit(max(sizes), "items on one side", _MAX_DRAWN)
     return sizes
 
 

@@ -8,7 +8,7 @@ import pandas as pd
 
 from ..inference.blocks import blocks, progress_bar
 from ..inference.parallel import spread
-from ..inputs.options import Seed, choice, seed_number, whole_number
+from ..inputs.options import Seed, check_limit, choice, flag, generator, seed_number, whole_number
 from .data import SOURCE, Items, read_items
 from .estimation import estimate
 from .parameters import DirichletPrior
@@ -48,12 +48,11 @@ def study(
     ``log10`` and ``error``.
     """
     parts = None if prior is None else check_any_prior(prior).parts
-    read = read_items("items", items, source, parts, owner="the prior")
+    read = read_items("items", items, source, parts)
     data = prepare("items", read, prior, detection_limit)
     if len(read.sources) < 2:
         raise ValueError("A study needs items from two sources or more, named in a source column.")
-    if whole_number("rounds", rounds) > MAX_ROUNDS:
-        raise ValueError(f"{rounds:,} rounds pass the limit of {MAX_ROUNDS:,}.")
+    check_limit(whole_number("rounds", rounds), "rounds", MAX_ROUNDS)
     estimated = prior is None or getattr(prior, "alpha", 1) is None
     anywhere, rule = np.ones(len(read.sources), bool), choice("background", background, BACKGROUNDS)
     plan = Plan(
@@ -64,7 +63,7 @@ def study(
         "",
         read_sizes(n_reference, n_questioned),
         rule,
-        replace,
+        flag("replace", replace),
     )
     # Each split has its own random stream, whatever the prior and the number of workers.
     run = partial(
@@ -87,7 +86,7 @@ def _run(
     sides: list[np.ndarray] = []
     for number in splits:
         own = plan._replace(relation="different" if number % 2 else "same")
-        *drawn, pool = draw_rows(own, np.random.default_rng([seed, number]))
+        *drawn, pool = draw_rows(own, generator(seed, number))
         sides += drawn
     if estimated:
         rest = background_rows(plan, np.concatenate(sides), pool)

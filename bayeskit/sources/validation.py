@@ -10,7 +10,7 @@ from scipy.special import logit, xlogy
 
 from ..inputs.answers import BLANK, read_answers
 from ..inputs.columns import first_row, numbers
-from ..inputs.options import Seed, choice, seed_number, tail_share, whole_number
+from ..inputs.options import Seed, choice, generator, tail_share, whole_number
 from ..inputs.tables import as_frame, find_column
 from .calibration import LN10
 
@@ -100,7 +100,7 @@ def validate(
         matches, others = (np.bincount(runs, side) for side in sides)
         return [(cost + other_cost) / 2, _least_cost(matches, others), missed, accepted]
 
-    rng, drawn = np.random.default_rng(seed_number(random_seed)), []
+    rng, drawn = generator(random_seed), []
     for _ in range(whole_number("resamples", resamples)):
         # The Bayesian bootstrap, which never leaves a resample without one kind of pair.
         by_source = rng.standard_exponential(sources)

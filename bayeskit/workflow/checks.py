@@ -11,7 +11,7 @@ from ..inference.blocks import blocks
 from ..inference.cautions import warn
 from ..inference.checking import Checks, Draws, flat_draws
 from ..inference.parallel import in_threads
-from ..inference.tree import SAMPLE_DIMS, read_group
+from ..inference.tree import SAMPLE_DIMS, later_generator, read_group
 from ..inputs.options import Seed, choice, seed_number, whole_number
 from ..inputs.tables import as_list, listing
 from .families import find_checks
@@ -62,9 +62,7 @@ def add_checks(
     checks = find_checks(idata)
     if checks is None and model is None:
         raise ValueError("This tree is not from one of bayeskit's own models. Pass model= too.")
-    seed = seed_number(idata.attrs.get("random_seed", 0) if random_seed is None else random_seed)
-    # A stream of its own: the fit's would tie each draw's noise to its parameters.
-    rng, posterior = np.random.Generator(np.random.SFC64([seed, 2])), read_group(tree, "posterior")
+    rng, posterior = later_generator(idata, random_seed, 2), read_group(tree, "posterior")
     added: dict[str, xr.Dataset] = {}
     if model is not None:
         added = _by_pymc(tree, model, wanted, rng)
@@ -178,7 +176,9 @@ def _predicted(checks: Checks, draws: Draws, rng: np.random.Generator) -> np.nda
         values[block] = checks.generate(own, {name: x[block] for name, x in draws.items()})
 
     parts = list(blocks(count, observed.size, size=_BLOCK))
-    in_threads(fill, parts, rng.spawn(len(parts)))
+    seeds = np.random.SeedSequence(seed_number(rng)).spawn(len(parts))
+    # SFC64 is NumPy's quickest generator, and drawing is most of the work.
+    in_threads(fill, parts, (np.random.Generator(np.random.SFC64(x)) for x in seeds))
     return values
 
 

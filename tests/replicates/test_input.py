@@ -32,7 +32,7 @@ def labelled(*values, index="abc"):
         ({"counts": 0}, "no individuals"),
         ({"tests": [], "positives": []}, "no individuals"),
         ({"tests": labelled(3, 3, 1e30)}, "Row 'c'.*limit"),
-        ({"counts": 10**12}, "past the limit"),
+        ({"counts": 10**12}, "tests pass the limit"),
     ],
 )
 def test_bad_rows_are_named(entry, change, message):

@@ -11,8 +11,8 @@ from support import Z, assert_converged, assert_mean, reference_file
 import bayeskit as bk
 from bayeskit import replicates as r
 from bayeskit.inference.settings import Run
-from bayeskit.replicates.gibbs import draw_by_gibbs
-from bayeskit.replicates.ratings import count_patterns, read_ratings
+from bayeskit.replicates.raters.data import count_patterns, read_ratings
+from bayeskit.replicates.raters.gibbs import draw_by_gibbs
 
 RATES = r.RaterRates(0.3, {"a": 0.05, "b": 0.1, "c": 0.2, "d": 0.1}, [0.6, 0.1, 0.2, 0.3])
 COLUMNS = {

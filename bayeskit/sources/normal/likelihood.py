@@ -11,6 +11,7 @@ import numpy as np
 
 from ...inference.blocks import blocks, progress_bar
 from ...inference.parallel import spread
+from ...inputs.tables import sums_by
 from .parameters import Block, NormalPrior
 
 _DEPTH = 14.0
@@ -34,7 +35,7 @@ class Sets(NamedTuple):
 
 
 def source_means(values: np.ndarray, codes: np.ndarray) -> np.ndarray:
-    return np.column_stack([np.bincount(codes, x) for x in values.T]) / np.bincount(codes)[:, None]
+    return sums_by(codes, values) / np.bincount(codes)[:, None]
 
 
 class Whitened:

@@ -7,6 +7,8 @@ import pymc as pm
 import pytensor.tensor as pt
 
 from ...inference.labels import add_index_to_model
+from ...inference.nuts import sample
+from ...inference.settings import Run, Sample
 from ..data import SOURCE
 from .parameters import NormalPrior
 from .problem import Problem, pose
@@ -25,10 +27,10 @@ def normal_model(
     >>> [x.name for x in normal_model([[1.0], [1.2]], NormalPrior(0, 4, 1, nu=5)).free_RVs]
     ['theta', 'spread']
     """
-    return build(pose(items, prior, source, detection_limit))
+    return _build(pose(items, prior, source, detection_limit))
 
 
-def build(problem: Problem) -> pm.Model:
+def _build(problem: Problem) -> pm.Model:
     prior, dims = problem.prior, ("source", "part")
     with pm.Model(coords={"part": problem.names}) as model:
         add_index_to_model(problem.items.labels, "item")
@@ -51,3 +53,9 @@ def build(problem: Problem) -> pm.Model:
         observed = pm.Data("observed_measurement", problem.values, dims=("item", "part"))
         pm.MvNormal("measurement", theta[own], chol=root, observed=observed, dims=("item", "part"))
     return model
+
+
+def sample_by_nuts(problem: Problem, run: Run) -> Sample:
+    tree = sample(_build(problem), draws=run.draws, chains=run.chains, random_seed=run.seed)
+    draws = {str(name): x.values for name, x in tree["posterior"].data_vars.items()}
+    return Sample(draws, tree["sample_stats"].to_dataset().drop_attrs())

@@ -40,7 +40,7 @@ class Problem(NamedTuple):
 def pose(items: Any, prior: NormalPrior, source: Any, detection_limit: Any) -> Problem:
     if not isinstance(prior, NormalPrior):
         raise TypeError(f"prior must be a NormalPrior, not {type(prior).__name__}.")
-    read = read_items("items", items, source, prior.parts, owner="the prior")
+    read = read_items("items", items, source, prior.parts)
     parts, limits = prior.part_names(read.parts), read_limits(detection_limit, read.parts)
     values = coordinates("items", read, limits, prior.scale, parts)
     return Problem(read, coordinate_names(prior.scale, parts), values, prior)

@@ -7,7 +7,7 @@ import pandas as pd
 from scipy.special import softmax
 
 from ...inputs.columns import line_up, whole_numbers
-from ...inputs.options import Seed, seed_number, whole_number
+from ...inputs.options import Seed, generator, whole_number
 from ..data import SOURCE
 from ..simulation import MAX_SIMULATED, check_size
 from .likelihood import draw_sources, generate
@@ -30,7 +30,7 @@ def simulate_normal(
     """
     if not isinstance(prior, NormalPrior):
         raise TypeError(f"prior must be a NormalPrior, not {type(prior).__name__}.")
-    parts, rng = prior.part_names(), np.random.default_rng(seed_number(random_seed))
+    parts, rng = prior.part_names(), generator(random_seed)
     check_size(whole_number("sources", sources), len(parts))
     column = line_up({"sources": np.arange(sources), "items": items})["items"]
     check_size(int((counts := whole_numbers(column, most=MAX_SIMULATED)).sum()), len(parts))

@@ -8,10 +8,10 @@ effect that shifts every rater's probit alike, while the rates stay the averages
 import numpy as np
 from scipy import sparse, special
 
-from ..inference.blocks import blocks
-from .data import UNKNOWN
-from .likelihood import Likelihood, excluded_states
-from .ratings import Patterns
+from ...inference.blocks import blocks
+from ..data import UNKNOWN
+from ..likelihood import Likelihood, excluded_states
+from .data import Patterns
 
 
 def effect_nodes(most_tests: int) -> tuple[np.ndarray, np.ndarray]:

@@ -3,9 +3,10 @@
 import numpy as np
 from scipy import special
 
-from .parameters import Prior, prior_shapes
+from ..parameters import Prior, prior_shapes
 
 RATER_PRIOR = Prior(prevalence=(1, 1), false_positive_rate=(1, 1), false_negative_rate=(1, 1))
+ERRORS = ["false_positive", "false_negative"]
 # Under pooling, each error rate's log-ratio to what the two leave of 1 is normal across raters.
 TYPICAL_MEAN, TYPICAL_SD, SPREAD_SD = -1.0, 1.5, 1.0
 

@@ -7,11 +7,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from ..inference.cautions import IdentifiabilityWarning, warn
-from ..inference.labels import as_coordinate
-from ..inputs.answers import BLANK, read_answers
-from ..inputs.columns import first_row, line_up, show
-from ..inputs.tables import (
+from ...inference.cautions import IdentifiabilityWarning, warn
+from ...inference.labels import as_coordinate
+from ...inputs.answers import BLANK, read_answers
+from ...inputs.columns import line_up, show
+from ...inputs.options import check_limit
+from ...inputs.tables import (
     as_frame,
     category_codes,
     distinct,
@@ -20,9 +21,9 @@ from ..inputs.tables import (
     listing,
     plain_text,
 )
-from ..inputs.variables import without_empty_rows
-from .data import MAX_TOTAL, UNKNOWN, read_counts, read_truth
-from .tallying import owner_column, result_columns, state_by
+from ...inputs.variables import without_empty_rows
+from ..data import MAX_TOTAL, UNKNOWN, read_counts, read_truth
+from ..tallying import owner_column, result_columns, state_by
 
 MAX_SLOTS = 100_000_000
 _ADVICE = (
@@ -52,7 +53,7 @@ class Patterns(NamedTuple):
     def positives(self) -> np.ndarray:
         return self.slot_positives.sum(axis=1)
 
-    def subset(self, chosen: Any) -> "Patterns":
+    def take(self, chosen: Any) -> "Patterns":
         rater, tests, positives, truth, counts = (x[chosen] for x in self[:5])
         return Patterns(rater, tests, positives, truth, counts, self.raters)
 
@@ -62,7 +63,7 @@ class Patterns(NamedTuple):
         slots = zip(self.rater.T, self.slot_tests.T, self.slot_positives.T, strict=True)
         codes = ((rater.astype(np.int64) * size + tests) * size + x for rater, tests, x in slots)
         first, places = distinct(chain([self.truth - UNKNOWN], codes))
-        return self.subset(first)._replace(counts=np.bincount(places, self.counts)), places
+        return self.take(first)._replace(counts=np.bincount(places, self.counts)), places
 
 
 def read_ratings(
@@ -105,8 +106,12 @@ def read_ratings(
     if owners is None:
         _check_slots(len(frame), int((answers != BLANK).sum(axis=1).max(initial=0)))
     row, column = np.nonzero(answers != BLANK)
-    codes, labels = (np.arange(len(frame)), frame.index) if owners is None else _coded(owners)
-    who, raters = (column, pd.Index(names)) if judges is None else _coded(judges)
+    codes, labels = (
+        (np.arange(len(frame)), frame.index)
+        if owners is None
+        else category_codes("ratings", owners)
+    )
+    who, raters = (column, pd.Index(names)) if judges is None else category_codes("ratings", judges)
     who = who if judges is None else who[row]
     rows = pd.Series(codes, frame.index)
     if _by_label(frame, truth, owners):
@@ -152,13 +157,6 @@ def _by_label(frame: pd.DataFrame, truth: Any, owners: pd.Series | None) -> bool
     return True
 
 
-def _coded(column: pd.Series) -> tuple[np.ndarray, pd.Index]:
-    codes, labels = category_codes(column)
-    if (codes < 0).any():
-        raise ValueError(f"{first_row(codes < 0, column.index)[1]} is blank in {column.name}.")
-    return codes, labels
-
-
 def _truth_by_label(truth: pd.Series, labels: pd.Index) -> np.ndarray:
     if not labels.is_unique:
         raise ValueError("truth is keyed by individual, but the table's index repeats labels.")
@@ -168,10 +166,7 @@ def _truth_by_label(truth: pd.Series, labels: pd.Index) -> np.ndarray:
 
 
 def _check_slots(rows: int, width: int) -> None:
-    if rows * width > MAX_SLOTS:
-        raise ValueError(
-            f"{rows:,} individuals with up to {width:,} raters pass the limit of {MAX_SLOTS:,}."
-        )
+    check_limit(rows * width, f"slots, for {rows:,} individuals by {width:,} raters,", MAX_SLOTS)
 
 
 def _slots(
@@ -201,7 +196,7 @@ def on_raters(patterns: Patterns, raters: pd.Index) -> Patterns:
     used = ratings_by_rater(patterns) > 0
     places = np.zeros(len(used), np.int32)
     places[used] = raters.get_indexer(
-        find_columns(pd.DataFrame(columns=raters), list(patterns.raters[used]), table="The fit")
+        find_columns(raters, list(patterns.raters[used]), table="The fit")
     )
     return patterns._replace(rater=places[patterns.rater], raters=raters)
 
@@ -214,10 +209,9 @@ def count_patterns(rows: Patterns) -> Patterns:
         warn(
             f"{listing(idle)} gave no ratings, so their rates say nothing.", IdentifiabilityWarning
         )
-    if total > MAX_TOTAL:
-        raise ValueError(f"The data holds {total:.3g} ratings, past the limit of {MAX_TOTAL:.0e}.")
+    check_limit(total, "ratings", MAX_TOTAL)
     patterns = rows.grouped()[0]
-    return patterns.subset(patterns.counts > 0)
+    return patterns.take(patterns.counts > 0)
 
 
 def warn_if_unidentified(patterns: Patterns, dependent: bool) -> None:

@@ -7,17 +7,17 @@ import pymc as pm
 import pytensor.tensor as pt
 from scipy.special import logit
 
-from ..inference.labels import add_index_to_model
-from ..inference.nuts import compile_once, refit
-from ..inference.settings import Run
-from . import rater_priors
-from .model import known_or_either, unknown_states
-from .parameters import Prior
-from .rater_estimation import interior_peak
-from .rater_likelihood import effect_nodes
-from .rater_priors import RATER_PRIOR, draw_error_rates, kept_mass, rater_shapes
-from .ratings import Patterns, count_patterns, read_ratings, warn_if_unidentified
-from .storage import DIM, rater_constants
+from ...inference.labels import add_index_to_model
+from ...inference.nuts import compile_once, refit
+from ...inference.settings import Run, Sample
+from ..model import known_or_either, unknown_states
+from ..parameters import Prior, Rates
+from ..storage import DIM, rater_constants
+from . import priors
+from .data import Patterns, count_patterns, read_ratings, warn_if_unidentified
+from .estimation import interior_peak
+from .likelihood import effect_nodes
+from .priors import RATER_PRIOR, draw_error_rates, kept_mass, rater_shapes
 
 
 def rater_model(
@@ -125,11 +125,9 @@ def _separate(data: dict[str, Any]) -> tuple[Any, Any]:
 
 
 def _pooled() -> tuple[Any, Any]:
-    pm.modelcontext(None).add_coord("error", ["false_positive", "false_negative"])
-    typical = pm.Normal(
-        "typical_error", rater_priors.TYPICAL_MEAN, rater_priors.TYPICAL_SD, dims="error"
-    )
-    spread = pm.HalfNormal("rater_spread", rater_priors.SPREAD_SD, dims="error")
+    pm.modelcontext(None).add_coord("error", priors.ERRORS)
+    typical = pm.Normal("typical_error", priors.TYPICAL_MEAN, priors.TYPICAL_SD, dims="error")
+    spread = pm.HalfNormal("rater_spread", priors.SPREAD_SD, dims="error")
     odds = pt.exp(typical + spread * pm.Normal("rater_effect", dims=("rater", "error")))
     rates = odds / (1 + odds.sum(axis=1, keepdims=True))
     return (
@@ -171,15 +169,17 @@ def _log_probability(
 
 def sample_by_nuts(
     patterns: Patterns, prior: Prior, dependent: bool, pooling: bool, run: Run
-) -> dict[str, Any]:
+) -> Sample:
     """Compiles once for each number of raters and slots, and kind of model."""
     inputs = _inputs(patterns, prior, dependent, pooling)
     key = ("raters", len(patterns.raters), patterns.rater.shape[1], dependent, pooling)
     compiled = compile_once(key, lambda: _add_variables(patterns, inputs))
     data, size = {name: x for name, (_, x) in inputs.items()}, len(patterns.raters)
+    names = [*Rates._fields, *["correlation"] * dependent]
     if pooling:
-        return refit(compiled, data, run, persist=True)
+        names += ["typical_error", "rater_spread", "rater_effect"]
+        return refit(compiled, data, names, run, persist=True)
     peak = interior_peak(patterns, rater_shapes(prior, size, dependent))
     peak[1 + size : 1 + 2 * size] /= 1 - peak[1 : 1 + size]
     start = logit(peak.clip(1e-6, 0.98))
-    return refit(compiled, data, run, start=start, persist=True, adaptation="low_rank")
+    return refit(compiled, data, names, run, start=start, persist=True, adaptation="low_rank")

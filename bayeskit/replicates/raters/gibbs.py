@@ -3,19 +3,20 @@
 import numpy as np
 from scipy.special import xlog1py, xlogy
 
-from ..inference.blocks import progress_bar
-from ..inference.settings import Run
-from .likelihood import log_rates
-from .rater_estimation import climb, expected_events
-from .rater_likelihood import RaterLikelihood
-from .ratings import Patterns
+from ...inference.blocks import progress_bar
+from ...inference.settings import Run
+from ...inputs.options import generator
+from ..likelihood import log_rates
+from .data import Patterns
+from .estimation import climb, expected_events
+from .likelihood import RaterLikelihood
 
 _WARM_UP, _MOST_THINNING = 300, 30
 
 
 def draw_by_gibbs(patterns: Patterns, shapes: np.ndarray, run: Run) -> np.ndarray:
     """Draws of shape (rates, chains, draws). The warm-up shows how much to thin."""
-    likelihood, rng = RaterLikelihood(patterns), np.random.default_rng(run.seed)
+    likelihood, rng = RaterLikelihood(patterns), generator(run.seed)
     counts = patterns.counts.astype(np.int64)[:, None]
     several = np.flatnonzero(counts > 1)
     starts = climb(patterns, likelihood, shapes, 20)

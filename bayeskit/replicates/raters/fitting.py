@@ -7,18 +7,19 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from ..inference.cautions import warn
-from ..inference.nuts import convergence_problems, warn_unless_converged
-from ..inference.settings import Run, check_draws, plan_run
-from ..inference.tree import build_tree, draws_dataset
-from ..inputs.options import Seed
-from ..inputs.tables import listing
+from ...inference.cautions import warn
+from ...inference.convergence import convergence_problems, warn_unless_converged
+from ...inference.settings import Run, Sample, check_draws, plan_run
+from ...inference.tree import build_tree
+from ...inputs.options import Seed
+from ...inputs.tables import listing
+from ..parameters import Prior, RaterRates, Rates
+from ..storage import RATER_MODEL, rater_groups
+from .data import Patterns, count_patterns, read_ratings, warn_if_unidentified
+from .direct import draw_directly
+from .estimation import FEW, maximise
 from .gibbs import draw_by_gibbs
-from .parameters import Prior, RaterRates, Rates
-from .rater_estimation import FEW, draw_directly, maximise
-from .rater_priors import RATER_PRIOR, rater_shapes
-from .ratings import Patterns, count_patterns, read_ratings, warn_if_unidentified
-from .storage import RATER_MODEL, rater_groups
+from .priors import ERRORS, RATER_PRIOR, rater_shapes
 
 _DIMS = {
     **dict.fromkeys(Rates._fields[1:], ("rater",)),
@@ -75,33 +76,17 @@ def fit_raters(
     )
     check_draws(run, 2 * len(rows.raters), "error rates")
     warn_if_unidentified(patterns := count_patterns(rows), dependent)
-    groups, shapes = {}, rater_shapes(prior, len(rows.raters), dependent)
-    found = None if pooling or run.sampler == "nuts" else _in_numpy(patterns, shapes, run)
-    if found is None:
-        from .rater_graph import sample_by_nuts
+    shapes = rater_shapes(prior, len(rows.raters), dependent)
+    data = rater_groups(labels, rows, prior, dependent, pooling)
+    sample = None if pooling or run.sampler == "nuts" else _in_numpy(patterns, shapes, run)
+    if sample is None:
+        from .model import sample_by_nuts
 
-        groups = sample_by_nuts(patterns, prior, dependent, pooling, run)
-        found = {
-            str(name): x.values
-            for name, x in groups.pop("posterior").items()
-            if "__" not in str(name)
-        }
-    coords = {"rater": rows.raters} | (
-        {"error": ["false_positive", "false_negative"]} if pooling else {}
-    )
-    posterior = draws_dataset(found, _DIMS, coords)
-    _warn_if_held_at_chance(found, rows.raters)
-    if groups:
-        warn_unless_converged(
-            groups | {"posterior": posterior}, advice="Try more draws, or known states."
-        )
-    return build_tree(
-        {"posterior": posterior, **groups, **rater_groups(labels, rows, prior, dependent, pooling)},
-        model=RATER_MODEL,
-        sampler="nuts" if groups else "direct",
-        seed=run.seed,
-        prior=asdict(prior),
-    )
+        sample = sample_by_nuts(patterns, prior, dependent, pooling, run)
+        warn_unless_converged(sample, advice="Try more draws, or known states.")
+    _warn_if_held_at_chance(sample.draws, rows.raters)
+    coords = {"rater": rows.raters} | ({"error": ERRORS} if pooling else {})
+    return build_tree(RATER_MODEL, run, sample, data, _DIMS, coords, prior=asdict(prior))
 
 
 def _warn_if_held_at_chance(draws: dict[str, np.ndarray], raters: pd.Index) -> None:
@@ -122,20 +107,19 @@ def _named(rates: np.ndarray, raters: int) -> dict[str, np.ndarray]:
     return named | ({"correlation": rates[-1]} if len(rates) > 1 + 2 * raters else {})
 
 
-def _in_numpy(patterns: Patterns, shapes: np.ndarray, run: Run) -> dict[str, np.ndarray] | None:
+def _in_numpy(patterns: Patterns, shapes: np.ndarray, run: Run) -> Sample | None:
     raters = len(patterns.raters)
     dependent = len(shapes) > 1 + 2 * raters
     small = len(shapes) <= FEW and (dependent or len(patterns.counts) <= _MANY_PATTERNS)
     if small and (rates := draw_directly(patterns, shapes, run)) is not None:
-        return _named(rates, raters)
+        return Sample(_named(rates, raters))
     if dependent:
         return None
-    found = _named(draw_by_gibbs(patterns, shapes, run), raters)
-    groups = {"posterior": draws_dataset(found, _DIMS)}
+    sample = Sample(_named(draw_by_gibbs(patterns, shapes, run), raters))
     if patterns.rater.size < _MANY_SLOTS and run.draws >= 500:
-        return None if convergence_problems(groups) else found
-    warn_unless_converged(groups, advice="Try more draws.")
-    return found
+        return None if convergence_problems(sample) else sample
+    warn_unless_converged(sample, advice="Try more draws.")
+    return sample
 
 
 def fit_raters_map(

@@ -1,19 +1,13 @@
-"""The raters' MAP estimate, and drawing their posterior in NumPy."""
-
-from functools import partial
+"""The raters' MAP estimate: EM finds the basins, and Newton's method their tops."""
 
 import numpy as np
-from scipy.special import log_expit, log_softmax, logit
 
-from ..inference.independence import Target, sample_chains
-from ..inference.modes import find_modes
-from ..inference.proposal import Proposal
-from ..inference.settings import Run
-from .data import UNKNOWN
-from .em import objective, powers_of
-from .likelihood import log_rates
-from .rater_likelihood import RaterLikelihood
-from .ratings import Patterns
+from ...inference.modes import find_modes
+from ..data import UNKNOWN
+from ..estimation import objective, powers_of
+from ..likelihood import log_rates
+from .data import Patterns
+from .likelihood import RaterLikelihood
 
 # Up to this many parameters, Newton's method and independence Metropolis are the quickest.
 FEW = 42
@@ -62,14 +56,16 @@ def climb(
     return rates
 
 
-def _shares(rates: np.ndarray, raters: int) -> np.ndarray:
+def error_shares(rates: np.ndarray, raters: int) -> np.ndarray:
     """Each rater's two rates, and what they leave of 1, kept off 0: (3, raters, points)."""
     errors = rates[1 : 1 + 2 * raters].reshape(2, raters, -1)
     shares = np.maximum([*errors, 1 - errors.sum(axis=0)], 1e-4)
     return shares / shares.sum(axis=0)
 
 
-def _starts(patterns: Patterns, likelihood: RaterLikelihood, shapes: np.ndarray) -> np.ndarray:
+def starting_rates(
+    patterns: Patterns, likelihood: RaterLikelihood, shapes: np.ndarray
+) -> np.ndarray:
     rates = climb(patterns, likelihood, np.maximum(shapes, 1) - 0.5, 30)
     if len(rates) == len(shapes):
         return rates
@@ -97,8 +93,8 @@ def maximise(patterns: Patterns, shapes: np.ndarray) -> tuple[np.ndarray, float]
             rates[1 + size : 1 + 2 * size] *= 1 - rates[1 : 1 + size]
             return rates
 
-        starts = _starts(patterns, likelihood, shapes)
-        shares = _shares(starts, size)
+        starts = starting_rates(patterns, likelihood, shapes)
+        shares = error_shares(starts, size)
         starts[1 : 1 + 2 * size] = np.vstack([shares[0], shares[1] / (1 - shares[0])])
         modes = find_modes(
             lambda angles: objective(likelihood, powers, from_angles(angles)),
@@ -112,44 +108,4 @@ def interior_peak(patterns: Patterns, shapes: np.ndarray) -> np.ndarray:
     """Stacked rates in the main mode and off its bounds. Dependent errors bring minor modes."""
     if len(shapes) <= FEW:
         return maximise(patterns, shapes + 1)[0].clip(1e-6, 0.98)
-    return _starts(patterns, RaterLikelihood(patterns), shapes)[:, 0]
-
-
-def _to_logs(points: np.ndarray, raters: int) -> tuple[np.ndarray, np.ndarray]:
-    """From log-odds, and each rater's two rates as log-ratios to what they leave of 1."""
-    logs, errors = (
-        np.stack([log_expit(points), log_expit(-points)], axis=1),
-        slice(1, 1 + 2 * raters),
-    )
-    jacobian = logs.sum(axis=(0, 1)) - logs[errors].sum(axis=(0, 1))
-    shares = log_softmax(
-        [*points[errors].reshape(2, raters, -1), np.zeros((raters, points.shape[1]))], axis=0
-    )
-    logs[errors, 0] = np.vstack(list(shares[:2]))
-    logs[errors, 1] = np.vstack(list(np.logaddexp(shares[1::-1], shares[2])))
-    return logs, jacobian + shares.sum(axis=(0, 1))
-
-
-def log_posterior(
-    likelihood: RaterLikelihood, shapes: np.ndarray, points: np.ndarray
-) -> np.ndarray:
-    logs, jacobian = _to_logs(points, likelihood.raters)
-    return likelihood.total(logs) + np.tensordot(shapes - 1, logs) + jacobian
-
-
-def draw_directly(patterns: Patterns, shapes: np.ndarray, run: Run) -> np.ndarray | None:
-    """Draws of shape (rates, chains, draws), or None if the chains fail their own check."""
-    likelihood, size = RaterLikelihood(patterns), len(patterns.raters)
-    starts, log_density = (
-        _starts(patterns, likelihood, shapes),
-        partial(log_posterior, likelihood, shapes),
-    )
-    points, shares = logit(starts), np.log(_shares(starts, size))
-    points[1 : 1 + 2 * size] = np.vstack(list(shares[:2] - shares[2]))
-    modes = find_modes(log_density, points, reach=5, tolerance=0.01, steps=50)
-    target, rng = Target(log_density, Proposal.at_modes(modes)), np.random.default_rng(run.seed)
-    if (result := sample_chains([target], run.chains, run.draws, rng, rounds=5)) is None:
-        return None
-    return np.exp(_to_logs(result[1].reshape(len(shapes), -1), size)[0][:, 0]).reshape(
-        result[1].shape
-    )
+    return starting_rates(patterns, RaterLikelihood(patterns), shapes)[:, 0]

@@ -1,0 +1,1 @@
+"""Raters, or test kits, that each have their own error rates."""
