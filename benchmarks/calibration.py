@@ -7,9 +7,11 @@ import warnings
 import zlib
 from collections import Counter
 from dataclasses import dataclass, field
+from itertools import takewhile
 
 import numpy as np
 from calibration_cases import CASES
+from joblib import Parallel, delayed
 from scipy import special, stats
 
 # With 99 draws there are 100 ranks, so the central 50% and 90% are whole numbers of them.
@@ -87,31 +89,39 @@ def rank(simulation, draws, rng):
     return names, (below + tied * rng.random(len(names))) / (DRAWS + 1)
 
 
-def calibrate(name, simulations=None, *, seconds=np.inf, distort=None):
+def simulate_and_rank(name, index, distort):
+    """The quantities, their ranks and the sampler, or else an error; and the kinds of warning."""
+    case, rng = CASES[name], generator(name, index)
+    simulation, step = case.simulate(rng), THINNING[case.sampler]
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        try:
+            seed = int(rng.integers(2**31))
+            idata = simulation.fit(draws=DRAWS * step, chains=1, random_seed=seed)
+            draws = {x: idata["posterior"][x].values[0, ::step] for x in simulation.truth}
+            if distort:
+                draws = {x: distort(values) for x, values in draws.items()}
+            found = *rank(simulation, draws, rng), idata.attrs["sampler"]
+        except Exception as error:  # It fails the case: skipping it would bias the rest.
+            found = repr(error)
+    return found, {x.category.__name__ for x in caught}
+
+
+def calibrate(name, simulations=None, *, seconds=np.inf, distort=None, workers=1):
     """`distort` changes each variable's draws, to show that a wrong sampler is caught."""
-    case, result, started = CASES[name], Result(), time.perf_counter()
-    step = THINNING[case.sampler]
-    for index in range(simulations or SIMULATIONS[case.sampler]):
-        rng = generator(name, index)
-        simulation = case.simulate(rng)
-        with warnings.catch_warnings(record=True) as caught:
-            warnings.simplefilter("always")
-            try:
-                seed = int(rng.integers(2**31))
-                idata = simulation.fit(draws=DRAWS * step, chains=1, random_seed=seed)
-                draws = {x: idata["posterior"][x].values[0, ::step] for x in simulation.truth}
-                if distort:
-                    draws = {x: distort(values) for x, values in draws.items()}
-                result.quantities, ranks = rank(simulation, draws, rng)
-            except Exception as error:  # It fails the case: skipping it would bias the rest.
-                result.errors[index] = repr(error)
-            else:
-                result.ranks.append(ranks)
-                result.samplers[idata.attrs["sampler"]] += 1
-        result.warned += bool(caught)
-        result.warnings.update({x.category.__name__ for x in caught})
-        if time.perf_counter() - started > seconds:
-            break
+    result, deadline = Result(), time.perf_counter() + seconds
+    indices = range(simulations or SIMULATIONS[CASES[name].sampler])
+    wanted = takewhile(lambda index: index == 0 or time.perf_counter() < deadline, indices)
+    tasks = (delayed(simulate_and_rank)(name, index, distort) for index in wanted)
+    for index, (found, kinds) in enumerate(Parallel(workers)(tasks)):
+        if isinstance(found, str):
+            result.errors[index] = found
+        else:
+            result.quantities, ranks, sampler = found
+            result.ranks.append(ranks)
+            result.samplers[sampler] += 1
+        result.warned += bool(kinds)
+        result.warnings.update(kinds)
     return result
 
 
@@ -133,6 +143,7 @@ def main(arguments=None):
     parser.add_argument("cases", nargs="*", help="by default, all")
     parser.add_argument("-n", "--simulations", type=int, help="by default 1,000, or 200 for NUTS")
     parser.add_argument("--seconds", type=float, default=np.inf, help="end a case after this long")
+    parser.add_argument("-j", "--workers", type=int, default=1, help="processes to use")
     options = parser.parse_args(arguments)
     if unknown := [name for name in options.cases if name not in CASES]:
         parser.error(f"no such case: {', '.join(unknown)}. The cases are {', '.join(CASES)}.")
@@ -142,7 +153,9 @@ def main(arguments=None):
     failed = False
     for name in options.cases or CASES:
         started = time.perf_counter()
-        result = calibrate(name, options.simulations, seconds=options.seconds)
+        result = calibrate(
+            name, options.simulations, seconds=options.seconds, workers=options.workers
+        )
         print(row(name, result), flush=True)
         notes = [f"{name}: {time.perf_counter() - started:.1f} s"]
         notes += [f"{kind} in {count}" for kind, count in result.warnings.items()]

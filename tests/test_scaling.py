@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 import xarray as xr
 from distributed import Client, LocalCluster
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import bayeskit as bk
 
@@ -100,3 +101,21 @@ def test_warnings_come_back_from_workers(backend, cluster):
     system, options = s.learn(items), {"rounds": 2, "n_reference": 1, "n_questioned": 1}
     with joblib.parallel_config(backend, n_jobs=2), pytest.warns(UserWarning, match="far fewer"):
         s.study(items, system, **options)
+
+
+def test_threads_change_no_result_and_leave_blas_as_it_was():
+    items = s.simulate(60, 4, alpha=[3, 2, 1], concentration=50, random_seed=1).items
+    prior = s.DirichletPrior([3, 2, 1], s.Gamma(5, 0.1))
+    data = g.simulate(1500, 3, family="poisson", random_seed=1).data
+
+    def work():
+        idata = g.fit("y ~ .", data, family="poisson", random_seed=1)
+        fitted = s.fit(items, prior, random_seed=1)
+        return [s.compare_all(items, items, prior), fitted, idata.posterior, g.predict(idata, data)]
+
+    with threadpool_limits(1):
+        alone = work()
+    with threadpool_limits(3):
+        before = threadpool_info()
+        assert all(a.equals(b) for a, b in zip(alone, work(), strict=True))
+        assert threadpool_info() == before

@@ -8,13 +8,17 @@ from .cautions import ConvergenceWarning, warn
 from .settings import Sample
 
 
+def divergences(sample: Sample) -> int:
+    return int(np.sum(sample.stats.get("diverging", 0))) if sample.stats else 0
+
+
 def convergence_problems(sample: Sample) -> list[str]:
     from arviz_stats.base import array_stats
 
     chains, draws = next(iter(sample.draws.values())).shape[:2]
     problems, axes = [], {"chain_axis": 0, "draw_axis": 1}
-    if sample.stats and "diverging" in sample.stats and (count := sample.stats["diverging"].sum()):
-        problems.append(f"{int(count):,} of its steps diverged")
+    if count := divergences(sample):
+        problems.append(f"{count:,} of its steps diverged")
     if draws < 4:
         return problems
 

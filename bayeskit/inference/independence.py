@@ -71,7 +71,7 @@ def sample_unadapted(
     target: Target, chains: int, draws: int, rng: np.random.Generator
 ) -> np.ndarray | None:
     """For any proposal with `draw` and `log_density`. Chains that stick are thinned further."""
-    pilot = _judge(target, *_weigh(target, 1000, rng))
+    pilot = _judge(target, *_weigh(target, min(1000, max(300, chains * draws)), rng))
     thinning = pilot.thinning
     while thinning <= 3 * _MAX_THINNING:
         points = _run_chains(pilot._replace(thinning=thinning), chains, draws, rng)[0]

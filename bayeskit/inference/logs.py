@@ -6,7 +6,7 @@ import numpy as np
 def log_sum_exp(logs: np.ndarray, axis: int, *, keepdims: bool = False) -> np.ndarray:
     top = logs.max(axis=axis, keepdims=True)
     # Terms that underflow would put NumPy's exp on its slow path.
-    terms = np.maximum(logs - top, -700)
+    np.maximum(terms := logs - top, -700, out=terms)
     total = top + np.log(np.exp(terms, out=terms).sum(axis=axis, keepdims=True))
     return total if keepdims else total.squeeze(axis)
 

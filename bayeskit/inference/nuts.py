@@ -11,7 +11,7 @@ import xarray as xr
 
 from ..inputs.options import Seed, number, whole_number
 from .blocks import progress_bar
-from .convergence import convergence_problems, warn_unless_converged
+from .convergence import convergence_problems, divergences, warn_unless_converged
 from .settings import Run, Sample, plan_run
 from .tree import SAMPLE_DIMS, provenance
 
@@ -137,7 +137,7 @@ def refit(
 
     Chains begin around `start`, in the sampler's coordinates. Without it they begin where they
     would for the data that was compiled. With `persist`, chains that mix slowly are run again,
-    longer and with smaller steps, and thinned.
+    longer and thinned, and with smaller steps if any diverged.
     """
     if start is not None:
         compiled = dataclasses.replace(
@@ -168,7 +168,7 @@ def refit(
 
     sample = sampled(1, _TARGET_ACCEPT)
     if persist and run.draws >= 500 and convergence_problems(sample):
-        return sampled(_PERSISTENT_THINNING, 0.97)
+        return sampled(_PERSISTENT_THINNING, 0.97 if divergences(sample) else _TARGET_ACCEPT)
     return sample
 
 

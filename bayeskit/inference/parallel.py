@@ -4,10 +4,18 @@ import os
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
+from functools import cache
 from itertools import starmap
+from threading import Lock
 from typing import Any
 
+from .blocks import blocks, progress_bar
 from .cautions import holding_warnings, warn
+
+_MOST_THREADS = 4
+# One pool at a time, since the limit on BLAS is for the whole process.
+_threaded = Lock()
 
 
 def workers() -> int:
@@ -29,10 +37,41 @@ def spread[T](function: Callable[..., T], tasks: Iterable[tuple[Any, ...]]) -> I
         yield result
 
 
-def in_threads(function: Callable[..., None], *arguments: Iterable[Any]) -> None:
+def in_threads[T](
+    function: Callable[..., T], *arguments: Iterable[Any], worthwhile: bool = True
+) -> list[T]:
     """For NumPy work on blocks of one array, which needs no workers since it frees the GIL."""
-    pool = ThreadPoolExecutor(min(os.cpu_count() or 1, 4))
-    try:
-        list(pool.map(function, *arguments))
-    finally:
-        pool.shutdown(cancel_futures=True)
+    tasks = list(zip(*arguments, strict=True))
+    if len(tasks) < 2 or not worthwhile or _threaded.locked():
+        return list(starmap(function, tasks))
+    # Whoever limits BLAS's threads, as joblib does in its workers, limits these too.
+    count = min((x["num_threads"] for x in _blas().info()), default=os.cpu_count() or 1)
+    pool = ThreadPoolExecutor(min(count, _MOST_THREADS))
+    # Left on, BLAS's own threads would compete with these and undo the gain.
+    with _threaded, _blas().limit(limits=1):
+        try:
+            # The context holds NumPy's error settings, and any warnings being held.
+            futures = [pool.submit(copy_context().run, function, *task) for task in tasks]
+            return [future.result() for future in futures]
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+
+@cache
+def _blas() -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(user_api="blas")
+
+
+def in_blocks(
+    description: str, fill: Callable[[slice], None], length: int, width: int, *, size: int
+) -> None:
+    """Call `fill` on each of `blocks`, in threads, under a progress bar."""
+
+    def counted(block: slice) -> None:
+        fill(block)
+        bar.update(block.stop - block.start)
+
+    with progress_bar(description, length) as bar:
+        in_threads(counted, blocks(length, width, size=size))

@@ -22,6 +22,7 @@ class Proposal(NamedTuple):
     shares: np.ndarray
     centres: np.ndarray
     roots: np.ndarray
+    adapted: bool = False
 
     @classmethod
     def at_modes(cls, modes: Modes) -> Self:
@@ -37,8 +38,9 @@ class Proposal(NamedTuple):
 
     @property
     def _freedom(self) -> float:
-        # Heavy tails cost more acceptances in more dimensions.
-        return 2.0 + 2.0 * self._size + self._size**2 / 8
+        # Heavy tails cost acceptances, more so in many dimensions. They pay where a normal failed.
+        light = 2.0 + 2.0 * self._size + self._size**2 / 8
+        return min(light, max(7.0, self._size / 2)) if self.adapted else light
 
     @property
     def _widening(self) -> float:
@@ -106,4 +108,4 @@ class Proposal(NamedTuple):
             centres[k] += roots[k] @ shift
             roots[k] = roots[k] @ np.linalg.cholesky(scale)
         shares = np.maximum(shares, 0.01)
-        return type(self)(shares / shares.sum(), centres, roots)
+        return type(self)(shares / shares.sum(), centres, roots, adapted=True)

@@ -11,6 +11,7 @@ from scipy import optimize
 from scipy.linalg import solve_triangular
 
 from ..inference.blocks import blocks
+from ..inference.parallel import in_threads
 from ..inputs.tables import listing
 from .problem import Problem
 from .reduction import aliased_columns, column_norms
@@ -52,13 +53,16 @@ class Posterior:
         total = self._beside_kernel(logs) - (moved[self._penalised] ** 2).sum(axis=0) / 2
         extras = np.exp(logs)[..., None]
         height = min(len(self._y), 1000)
-        for piece in blocks(len(total), height, size=32_000):
+
+        def add(piece: slice) -> None:
             for rows in blocks(len(self._y), 1, size=height):
                 eta = points[:, piece].T @ self._X[rows].T
                 eta += self._eta[rows]
                 total[piece] += self._kernel(eta, extras[:, piece], rows).sum(axis=1)
             if progress is not None:
                 progress.update(piece.stop - piece.start)
+
+        in_threads(add, blocks(len(total), height, size=32_000), worthwhile=len(self._y) >= 1000)
         return total
 
     def _kernel(self, eta: np.ndarray, extras: Any, rows: slice = slice(None)) -> np.ndarray:

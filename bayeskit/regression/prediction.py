@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from ..inference.blocks import blocks, progress_bar
+from ..inference.parallel import in_blocks
 from ..inference.tree import later_generator
 from ..inputs.columns import first_row
-from ..inputs.options import Seed, check_limit, number
+from ..inputs.options import Seed, check_limit, generator, number, seed_number
 from .data import Design, complete, read_matrix, refuse_non_finite
 from .families import LARGEST_COUNT
 from .storage import Fitted, stored_draws
@@ -51,14 +51,19 @@ def predict(
     additive = family.link == "identity"
     noise = family.generate(rng, np.zeros(count), 1, *draws.extras) if additive else None
     table = np.empty((len(design.X), 5))
-    with progress_bar("Predicting", len(table)) as bar:
-        for rows in blocks(len(table), count, size=200_000):
-            eta, sizes = design.linear(draws.beta, rows), design.trials_in(rows)
-            mean = _means(draws, eta, sizes, design.labels[rows])
-            new = eta + noise if additive else family.generate(rng, eta, sizes, *draws.extras)
-            table[rows, 0], table[rows, 1:3] = mean.mean(axis=1), _quantiles(mean, levels)
-            table[rows, 3:] = _quantiles(new, levels)
-            bar.update(len(eta))
+    seed = seed_number(rng)
+
+    def fill(rows: slice) -> None:
+        eta, sizes = design.linear(draws.beta, rows), design.trials_in(rows)
+        mean = _means(draws, eta, sizes, design.labels[rows])
+        if additive:
+            new = eta + noise
+        else:
+            new = family.generate(generator(seed, rows.start), eta, sizes, *draws.extras)
+        table[rows, 0], table[rows, 1:3] = mean.mean(axis=1), _quantiles(mean, levels)
+        table[rows, 3:] = _quantiles(new, levels)
+
+    in_blocks("Predicting", fill, len(table), count, size=100_000)
     columns = ["mean", "mean_lower", "mean_upper", "observation_lower", "observation_upper"]
     return pd.DataFrame(table, design.labels, columns)
 

@@ -1,8 +1,7 @@
 """Observed against expected counts, and whether their gap is more than chance."""
 
 from collections.abc import Callable
-from itertools import chain
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,12 +11,15 @@ from ..inference.blocks import blocks
 from ..inputs.options import Seed, generator, tail_share
 from .data import UNKNOWN, Cells
 from .fitted import read_fit
+from .outcomes import draw_counts
 from .raters.data import Patterns
 from .simulation import new_results
 
 _REPLICATES, _MOST_INDIVIDUALS, _BUDGET = 500, 100_000, 50_000_000
 _MOST_TESTS, _MOST_RATERS, _MOST_PAIRED = 20, 8, 30
 _LEVEL = 0.02
+
+type _Code = Callable[[np.ndarray], np.ndarray]
 
 
 class Adequacy(NamedTuple):
@@ -68,10 +70,8 @@ def expected_counts(
     positives in so many tests or, past 20 tests, their share. Above 100,000 individuals, a random
     100,000 are counted.
     """
-    tail, (labels, counts, _) = (
-        tail_share(prob),
-        _counts(idata, random_seed),
-    )
+    tail = tail_share(prob)
+    labels, counts, _ = _counts(idata, random_seed)
     lower, upper = np.quantile(counts[1:], [tail, 1 - tail], axis=0)
     table = {
         "observed": counts[0],
@@ -90,35 +90,37 @@ def _counts(idata: xr.DataTree, random_seed: Seed) -> tuple[pd.Index, np.ndarray
     rows = fit.rows.take(own := np.searchsorted(ends, chosen, "right"))
     # Whose state is known may depend on their results, so replicates draw all states afresh.
     rows, rates = rows._replace(truth=np.full(len(own), UNKNOWN)), fit.rates_for(own)
-    observed = rows.slot_positives if isinstance(rows, Patterns) else rows.positives
+    count = np.clip(_BUDGET // rows.slot_tests.size, 100, _REPLICATES)
+    rates = rates[..., np.linspace(0, rates.shape[-1] - 1, count, dtype=int)]
     labels, code = _coding(rows)
-    kept = np.linspace(
-        0, rates.shape[-1] - 1, np.clip(_BUDGET // observed.size, 100, _REPLICATES), dtype=int
-    )
-    replicates = (
-        results
-        for block in blocks(len(kept), observed.size)
-        for results in new_results(rng, rows, rates[..., kept[block]])
-    )
-    found = [
-        (np.bincount(code(x), minlength=len(labels)), _agreement(rows, x))
-        for x in chain([observed], replicates)
-    ]
+    found = [_summary(rows, code, len(labels), rows.slot_positives)]
+    if drawn := draw_counts(rng, rows, rates):
+        outcomes, code = drawn[0], _coding(drawn[0])[1]
+        found += [
+            _summary(outcomes, code, len(labels), outcomes.slot_positives, x) for x in drawn[1]
+        ]
+    else:
+        for block in blocks(count, rows.slot_tests.size):
+            results = new_results(rng, rows, rates[..., block])
+            found += [_summary(rows, code, len(labels), x) for x in results]
     counts, agreement = map(np.array, zip(*found, strict=True))
-    return labels, counts, agreement
+    return labels, counts.astype(np.int64), agreement
 
 
-def _agreement(rows: Cells | Patterns, positives: np.ndarray) -> np.ndarray:
-    """The covariance of each pair of raters, where they keep their own slots."""
+def _summary(
+    rows: Cells | Patterns, code: _Code, size: int, positives: np.ndarray, repeats: Any = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each result's count, and each pair of raters' covariance where they keep their own slots."""
+    counts = np.bincount(code(positives), repeats, size)
     if isinstance(rows, Cells) or not positives.shape[1] == len(rows.raters) <= _MOST_PAIRED:
-        return np.empty(0)
-    gaps = positives - rows.slot_tests * positives.sum(axis=0) / np.maximum(
-        rows.slot_tests.sum(axis=0), 1
-    )
-    return (gaps.T @ gaps)[np.triu_indices(len(rows.raters), 1)]
+        return counts, np.empty(0)
+    weights = np.ones(len(positives)) if repeats is None else repeats
+    shares = weights @ positives / np.maximum(weights @ rows.slot_tests, 1)
+    gaps = positives - rows.slot_tests * shares
+    return counts, ((gaps.T * weights) @ gaps)[~np.tri(len(shares), dtype=bool)]
 
 
-def _coding(rows: Cells | Patterns) -> tuple[pd.Index, Callable[[np.ndarray], np.ndarray]]:
+def _coding(rows: Cells | Patterns) -> tuple[pd.Index, _Code]:
     """Labels for the results, and a function from individuals' positives to their result."""
     tests = rows.tests
     if (

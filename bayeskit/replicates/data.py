@@ -35,6 +35,18 @@ class Cells(NamedTuple):
     truth: np.ndarray
     counts: np.ndarray
 
+    @property
+    def slot_tests(self) -> np.ndarray:
+        """As for raters' patterns, with all the tests in one slot."""
+        return self.tests[:, None]
+
+    @property
+    def slot_positives(self) -> np.ndarray:
+        return self.positives[:, None]
+
+    def with_positives(self, positives: np.ndarray) -> "Cells":
+        return self._replace(positives=positives.ravel())
+
     def take(self, chosen: Any) -> "Cells":
         return Cells(*(column[chosen] for column in self))
 

@@ -42,12 +42,8 @@ def log_ways(cells: Any) -> np.ndarray:
     """The binomial coefficients of cells or patterns."""
     from scipy.special import betaln
 
-    tests, positives = (
-        getattr(cells, "slot_tests", cells.tests),
-        getattr(cells, "slot_positives", cells.positives),
-    )
-    ways = -np.log1p(tests) - betaln(positives + 1, tests - positives + 1)
-    return ways if ways.ndim == 1 else ways.sum(axis=1)
+    tests, positives = cells.slot_tests, cells.slot_positives
+    return (-np.log1p(tests) - betaln(positives + 1, tests - positives + 1)).sum(axis=1)
 
 
 class Likelihood:
@@ -78,15 +74,27 @@ class Likelihood:
         return np.einsum("sce,ecp->scp", self.events, logs.reshape(6, *logs.shape[2:]))
 
     def _beta_binomial(self, logs: np.ndarray) -> np.ndarray:
-        from scipy.special import betaln
-
         # A correlation of 1e-9 is none for any real data, and any less would lose precision.
         log_total = np.clip(logs[3:, 1] - logs[3:, 0], -30, 20)
         wrong, right = np.exp(np.maximum(logs[1:3].swapaxes(0, 1) + log_total, -690))
         errors, others = np.stack([self.events[0, :, 2:4], self.events[1, :, 4:]]).transpose(
             2, 0, 1
-        )[..., None]
-        return logs[0, ::-1] + betaln(wrong + errors, right + others) - betaln(wrong, right)
+        )
+        most = int((errors + others).max(initial=0))
+        if logs.shape[2] > 1 or most > min(10 * errors.shape[1], 60):
+            from scipy.special import betaln
+
+            shifted = betaln(wrong + errors[..., None], right + others[..., None])
+            return logs[0, ::-1] + shifted - betaln(wrong, right)
+        # With few tests, products of rising factors take a tenth of the time of the beta function.
+        joint, steps = logs[0, ::-1], np.arange(most)[:, None]
+        for sign, shape, counts in [
+            (1, wrong, errors),
+            (1, right, others),
+            (-1, wrong + right, errors + others),
+        ]:
+            joint = joint + (sign * (counts[..., None] > steps.T)) @ np.log(shape + steps)
+        return joint
 
     def pointwise(self, logs: np.ndarray) -> np.ndarray:
         """log P(results, and the state if known) for one individual: shape (cell, point)."""
@@ -99,13 +107,20 @@ class Likelihood:
         larger += np.log1p(np.exp(gap, out=gap), out=gap)
         return larger
 
+    def piece_size(self, logs: np.ndarray) -> int:
+        """How many numbers `total` handles at a time."""
+        return 32_000
+
     def total(self, logs: np.ndarray) -> np.ndarray:
         """The log-likelihood of all individuals, at each point."""
-        pieces = blocks(logs.shape[-1], min(2 * len(self.counts), 2000), size=32_000)
+        pieces = blocks(logs.shape[-1], min(2 * len(self.counts), 2000), size=self.piece_size(logs))
         return np.concatenate([self.counts @ self.pointwise(logs[..., piece]) for piece in pieces])
+
+    def log_odds(self, logs: np.ndarray) -> np.ndarray:
+        negative, positive = self.log_joint(logs)
+        positive -= negative
+        return positive
 
     def positive_chance(self, logs: np.ndarray) -> np.ndarray:
         """P(positive state | results, parameters): shape (cell, point)."""
-        negative, positive = self.log_joint(logs)
-        positive -= negative
-        return expit(positive)
+        return expit(self.log_odds(logs))

@@ -16,6 +16,7 @@ from .data import MAX_TESTS, UNKNOWN, Cells
 from .decisions import Costs, apply_rule, read_costs, read_rule
 from .fitted import Fitted, likelihood_of, read_fit
 from .likelihood import log_rates, log_ways
+from .outcomes import every_outcome
 from .parameters import RaterRates, read_rater_rates, read_rates
 from .raters.data import Patterns
 
@@ -128,19 +129,15 @@ def _chosen(names: pd.Index | None, raters: Any) -> np.ndarray:
 
 
 def _outcomes(size: int, names: pd.Index | None, turns: np.ndarray) -> Cells | Patterns:
-    """Every result that `size` tests could have."""
+    """Of `size` tests, by raters who take `turns`."""
     turns = turns[: max(size, 1)]
     tests = (size - np.arange(len(turns)) + len(turns) - 1) // len(turns)
     count, advice = math.prod((tests + 1).tolist()), "Ask for fewer tests, or fewer raters=."
     check_limit(count, f"outcomes of {size:,} tests", _MAX_OUTCOMES, advice)
-    positives, truth = (
-        np.indices(list(tests + 1)).reshape(len(tests), -1).T,
-        np.full(count, UNKNOWN),
-    )
-    rater, tests = np.tile(turns, (count, 1)), np.tile(tests, (count, 1))
+    truth, counts = np.full(1, UNKNOWN), np.ones(1)
     if names is None:
-        return Cells(tests[:, 0], positives[:, 0], truth, np.ones(count))
-    return Patterns(rater, tests, positives, truth, np.ones(count), names)
+        return every_outcome(Cells(tests, tests, truth, counts))[0]
+    return every_outcome(Patterns(turns[None], tests[None], tests[None], truth, counts, names))[0]
 
 
 def retest_gain(

@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..inference.blocks import blocks, progress_bar
+from ..inference.blocks import blocks
+from ..inference.parallel import in_blocks
 from ..inputs.columns import first_row, line_up, probabilities
 from .data import UNKNOWN, Cells, Rows, locate_cells, read_counts, read_rows
 from .fitted import likelihood_of
@@ -109,10 +110,16 @@ def plug_in_scores(rows: Rows, rates: Any, name: str) -> pd.Series:
 
 def mean_chance(cells: Any, rates: np.ndarray) -> np.ndarray:
     """Each cell's chance of being positive, averaged over the stacked `rates`' last axis."""
-    logs, scores = log_rates(rates), np.empty(len(cells.truth))
-    with progress_bar("Scoring", len(scores)) as bar:
-        for block in blocks(len(scores), rates.shape[-1], size=250_000):
-            own = logs if rates.ndim == 2 else logs[:, :, block]
-            scores[block] = likelihood_of(cells.take(block)).positive_chance(own).mean(axis=1)
-            bar.update(block.stop - block.start)
-    return scores
+    logs, scores, draws = log_rates(rates), np.empty(len(cells.truth)), rates.shape[-1]
+
+    def fill(block: slice) -> None:
+        own = logs if rates.ndim == 2 else logs[:, :, block]
+        likelihood, pieces = (
+            likelihood_of(cells.take(block)),
+            blocks(draws, block.stop - block.start, size=64_000),
+        )
+        scores[block] = sum(likelihood.positive_chance(own[..., x]).sum(axis=1) for x in pieces)
+
+    # Tall blocks share the work on each draw's rates among many cells.
+    in_blocks("Scoring", fill, len(scores), 1, size=1000)
+    return scores / draws

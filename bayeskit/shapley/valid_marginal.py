@@ -56,17 +56,20 @@ def sample_valid_marginal(
         generator(random_seed),
     )
     picks = np.empty((len(rows), size), np.intp)
-    for place, row in enumerate(table.rows):
-        own, valid = (
-            table.repeats == place,
-            table.cells[(table.cells[:, 1:] == row[1:]).all(axis=1), 0],
-        )
+    # Rows and cells are grouped once, by their code for the known features.
+    cells, members = (
+        pd.DataFrame(index=range(len(x))).groupby(x[:, 1:].sum(axis=1)).indices
+        for x in (table.cells, table.rows[table.repeats])
+    )
+    for code, own in members.items():
+        valid = table.cells[cells.get(code, []), 0]
         if not valid.size:
+            row = first_row(np.bincount(own), rows.index)[1]
             raise ValueError(
-                f"{first_row(own, rows.index)[1]} has values of {listing(known)} that never occur "
-                "together in the background, so there is nothing valid to draw."
+                f"{row} has values of {listing(known)} that never occur together in the "
+                "background, so there is nothing valid to draw."
             )
-        picks[own] = rng.choice(valid, (own.sum(), size), p=margin[valid] / margin[valid].sum())
+        picks[own] = rng.choice(valid, (len(own), size), p=margin[valid] / margin[valid].sum())
     labels = rows.index.repeat(size)
     levels = [labels.get_level_values(k) for k in range(labels.nlevels)]
     names = [name or "row" for name in labels.names] if labels.nlevels == 1 else labels.names

@@ -126,19 +126,19 @@ def _convolve(
     angles = centred.astype(np.float32)
     turn = np.empty(angles.shape, np.complex64)
     turn.real, turn.imag = np.cos(angles), -np.sin(angles)  # vecdot conjugates
-    weighted = factors.weights[..., None, :].astype(np.complex64)
+    weighted = [factors.weights.astype(np.complex64)]
     if expect:
         log_a = np.log(factors.a) - np.log(factors.mean)[..., None]
         log_a[..., 0] = 0  # so far off that it needs double precision, and is added below
-        weighted = np.concatenate([weighted, weighted * log_a[..., None, :].astype(np.float32)], 2)
-    transforms = np.empty((terms, *weighted.shape[:-1]), complex)
-    transforms[0], phase = weighted.sum(axis=3), turn.copy()
+        weighted.append((factors.weights * log_a).astype(np.complex64))
+    transforms = np.empty((len(weighted), terms, *factors.mean.shape), complex)
+    transforms[:, 0], phase = [x.sum(axis=2) for x in weighted], turn.copy()
     for term in range(1, terms):
-        transforms[term] = np.vecdot(phase[..., None, :], weighted)
+        transforms[:, term] = [np.vecdot(phase, x) for x in weighted]
         phase *= turn
     counted = np.arange(terms)[:, None]
     offset = (concentration - factors.mean.sum(axis=1)) * spacing / sd
-    series = transforms[..., 0].prod(axis=2) * np.exp(-1j * counted * offset)
+    series = transforms[0].prod(axis=2) * _powers(np.exp(-1j * offset), terms)
     series[0] /= 2
     # The sum's density is smooth except at 0, and tapering the series keeps that kink local.
     taper, earlier = (np.exp(-9 * (counted / (end * terms)) ** 8) for end in (1, 0.8))
@@ -147,12 +147,20 @@ def _convolve(
     unresolved = np.abs((series * (taper - earlier)).sum(axis=0)) / density
     log_theta = np.zeros_like(factors.mean)
     if expect:
-        first = factors.weights[..., 0] * np.exp(1j * counted[..., None] * centred[..., 0])
-        moments = transforms[..., 1] + first * (factors.first_log - np.log(factors.mean))
-        log_theta = ((series * taper)[..., None] * moments / transforms[..., 0]).real.sum(axis=0)
+        first = factors.weights[..., 0] * _powers(np.exp(1j * centred[..., 0]), terms)
+        moments = transforms[1] + first * (factors.first_log - np.log(factors.mean))
+        log_theta = ((series * taper)[..., None] * moments / transforms[0]).real.sum(axis=0)
         log_theta = log_theta / density[:, None] + np.log(factors.mean / concentration[:, None])
     log = factors.log_mass + np.log(density * spacing / np.pi / sd)
     rounding = 4e-16 * totals.items * np.abs(gammaln(concentration))
     error = unresolved + factors.error + _UNSEEN_ERROR + rounding
     shared = _shared(totals, alpha, concentration)
     return Slice(log + shared, error, factors.mean, factors.variance, log_theta)
+
+
+def _powers(base: np.ndarray, count: int) -> np.ndarray:
+    """From the 0th on, along a new first axis: far quicker than as many complex exponentials."""
+    powers = np.ones((count, *base.shape), complex)
+    for k in range(1, count):
+        np.multiply(powers[k - 1], base, out=powers[k])
+    return powers

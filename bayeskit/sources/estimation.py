@@ -15,6 +15,9 @@ from .parameters import LOG_TOTAL, MAX_CONCENTRATION, DirichletPrior, read_conce
 
 # Weak normal penalties on the log of the concentration's shape and mean: centres, then sds.
 _GAMMA_PENALTY = np.array([[1.0, 3.0], [2.0, 6.0]])
+_SOURCES_A_PARAMETER = 10
+# A Newton step of this many standard errors leaves a negligible part of one.
+_CLOSE = 0.2
 
 
 def estimate_prior(
@@ -59,14 +62,33 @@ def estimate(totals: Totals, given: float | Gamma | None) -> tuple[np.ndarray, f
         values = np.exp(np.clip(point, -30, np.log(MAX_CONCENTRATION) - 1))
         return values[:parts], given or Gamma(values[-2], values[-2] / values[-1])
 
-    def loss(white: np.ndarray) -> tuple[float, np.ndarray]:
-        alpha, concentration = unpack(point := start + root @ white)
-        evidence = weigh(totals, alpha, concentration, expect=True)
-        penalty, slope = _penalty(point, parts)
-        slope += _score(evidence, alpha, concentration)[: len(point)]
-        return -(evidence.log.sum() + penalty), -slope @ root
+    def at(point: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
+        """The loss, its gradient, and each source's own part of the gradient."""
+        if (key := point.tobytes()) not in seen:
+            alpha, concentration = unpack(point)
+            evidence = weigh(totals, alpha, concentration, expect=True)
+            penalty, slope = _penalty(point, parts)
+            scores = _scores(evidence, alpha, concentration)[:, : len(point)]
+            seen[key] = -(evidence.log.sum() + penalty), -(slope + scores.sum(axis=0)), scores
+        return seen[key]
 
+    def loss(white: np.ndarray) -> tuple[float, np.ndarray]:
+        value, slope, _ = at(start + root @ white)
+        return value, slope @ root
+
+    seen: dict[bytes, Any] = {}
     start = _first_guess(totals, given)
+    # Among many sources their scores' scatter is the curvature, and Newton needs few steps.
+    for _ in range(6 * (sources > _SOURCES_A_PARAMETER * len(start))):
+        value, slope, scores = at(start)
+        step = -np.linalg.solve(np.cov(scores.T) * sources + np.eye(len(start)) / 4, slope)
+        # Identical sources have no scatter, so the step must be short by the other measure too.
+        bound = step @ _information(start, parts, sources) @ step / 10
+        if max(-slope @ step, bound) < _CLOSE**2 * len(start):
+            return unpack(start + step)
+        if at(moved := start + step / max(1, np.abs(step).max()))[0] > value:
+            break
+        start = moved
     for _ in range(3):
         # In these coordinates a unit is about one standard error.
         root = np.linalg.inv(np.linalg.cholesky(_information(start, parts, sources))).T
@@ -95,18 +117,16 @@ def _first_guess(totals: Totals, given: float | Gamma | None) -> np.ndarray:
     return np.append(np.log(total * mean), gamma)
 
 
-def _score(evidence: Evidence, alpha: np.ndarray, concentration: float | Gamma) -> np.ndarray:
-    """The gradient in the logs: the posterior mean of the log prior's own gradient."""
-    sources, share = len(evidence.log), evidence.share
+def _scores(evidence: Evidence, alpha: np.ndarray, concentration: float | Gamma) -> np.ndarray:
+    """Each source's gradient in the logs: the posterior mean of the log prior's own gradient."""
     expected = special.digamma(alpha) - special.digamma(alpha.sum())
-    slope = alpha * (share @ evidence.slices.log_theta - sources * expected)
-    if not isinstance(concentration, Gamma):
-        return slope
-    shape, scaled = concentration.shape, evidence.place + np.log(concentration.rate)
-    by_mean = share @ np.exp(scaled) - sources * shape
-    return np.append(
-        slope, [shape * (share @ scaled - sources * special.digamma(shape)) - by_mean, by_mean]
-    )
+    slopes = alpha * (evidence.slices.log_theta - expected)
+    if isinstance(concentration, Gamma):
+        shape, scaled = concentration.shape, evidence.place + np.log(concentration.rate)
+        by_mean = np.exp(scaled) - shape
+        by_shape = shape * (scaled - special.digamma(shape)) - by_mean
+        slopes = np.column_stack([slopes, by_shape, by_mean])
+    return evidence.per_set(slopes)
 
 
 def _penalty(point: np.ndarray, parts: int) -> tuple[float, np.ndarray]:

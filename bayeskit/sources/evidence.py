@@ -6,7 +6,7 @@ import numpy as np
 
 from ..inference.blocks import blocks, progress_bar
 from ..inference.cautions import ConvergenceWarning, warn
-from ..inference.parallel import spread
+from ..inference.parallel import in_threads, spread
 from ..inference.priors import Gamma
 from ..inputs.tables import sums_by
 from .convolution import Slice, integrate_theta, rough_log_evidence
@@ -74,7 +74,7 @@ def log_bayes_factors(
     sets = len(totals.items)
     unions = np.vstack([np.column_stack([np.arange(sets), np.full(sets, -1)]), pairs])
     found = np.empty((2, len(unions)))
-    parts = list(blocks(len(unions), len(alpha), size=1500))
+    parts = list(blocks(len(unions), len(alpha), size=5000))
     tasks = ((totals.joined(*unions[part].T), alpha, concentration) for part in parts)
     with progress_bar("Comparing", len(unions)) as bar:
         for part, result in zip(parts, spread(_log_and_error, tasks), strict=True):
@@ -98,10 +98,10 @@ def _log_and_error(*arguments: Any) -> tuple[np.ndarray, np.ndarray]:
 def _in_blocks(
     totals: Totals, alpha: np.ndarray, owner: np.ndarray, concentration: np.ndarray, expect: bool
 ) -> Slice:
-    slices = [
-        integrate_theta(totals.take(owner[block]), alpha, concentration[block], expect=expect)
-        for block in blocks(len(owner), len(alpha), size=750)
-    ]
+    slices = in_threads(
+        lambda x: integrate_theta(totals.take(owner[x]), alpha, concentration[x], expect=expect),
+        blocks(len(owner), len(alpha), size=2500),
+    )
     return Slice(*map(np.concatenate, zip(*slices, strict=True)))
 
 

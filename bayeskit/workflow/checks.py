@@ -10,7 +10,7 @@ import xarray as xr
 from ..inference.blocks import blocks
 from ..inference.cautions import warn
 from ..inference.checking import Checks, Draws, flat_draws
-from ..inference.parallel import in_threads
+from ..inference.parallel import in_blocks, in_threads
 from ..inference.tree import SAMPLE_DIMS, later_generator, read_group
 from ..inputs.options import Seed, choice, seed_number, whole_number
 from ..inputs.tables import as_list, listing
@@ -162,7 +162,7 @@ def _likelihood_groups(
         def fill(block: slice) -> None:
             values[block] = checks.log_likelihood(draws, block)
 
-        in_threads(fill, list(blocks(*values.shape, size=_BLOCK)))
+        in_blocks("Weighing", fill, *values.shape, size=_BLOCK)
         values = values if checks.places is None else values[checks.places]
         added["log_likelihood"] = _labelled(values.T, posterior, checks.observed)
     return added

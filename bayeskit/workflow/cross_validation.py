@@ -9,13 +9,16 @@ import numpy as np
 import xarray as xr
 from arviz_stats.utils import ELPDDataLOO
 
-from ..inference.blocks import blocks, progress_bar
 from ..inference.cautions import warn
 from ..inference.checking import flat_draws
+from ..inference.parallel import in_blocks
 from ..inference.tree import SAMPLE_DIMS, read_group
+from ..inputs.options import generator
 from ..inputs.tables import listing
 from .families import find_checks
-from .pareto import leave_one_out
+from .pareto import leave_one_out, smoothed_weights
+
+_BLOCK, _ARVIZ_SEED = 128_000, 214
 
 
 def loo(idata: xr.DataTree, *, var_name: str | None = None) -> ELPDDataLOO:
@@ -32,19 +35,13 @@ def loo(idata: xr.DataTree, *, var_name: str | None = None) -> ELPDDataLOO:
     1000
     """
     template, units, places, log_likelihood = _observations(idata, var_name)
-    posterior = read_group(idata, "posterior")
-    count = math.prod(posterior.sizes[dim] for dim in SAMPLE_DIMS)
-    if count < 25 or not units:
-        raise ValueError("LOO needs at least one observation and 25 draws.")
-    efficiency = 1.0
-    if posterior.sizes["chain"] > 1:
-        sizes = arviz_stats.ess(posterior, method="mean").values()
-        efficiency = np.nanmean(np.hstack([x.values.ravel() for x in sizes])) / count
+    count, efficiency = _draws_and_efficiency(idata, units)
     scores = np.empty((3, units))
-    with progress_bar("Leaving out", units) as bar:
-        for block in blocks(units, count, size=64_000):
-            scores[:, block] = leave_one_out(log_likelihood(block), efficiency)
-            bar.update(block.stop - block.start)
+
+    def fill(block: slice) -> None:
+        scores[:, block] = leave_one_out(log_likelihood(block), efficiency)
+
+    in_blocks("Leaving out", fill, units, count, size=_BLOCK)
     elpd, shape, within = scores if places is None else scores[:, places]
     good = min(1 - 1 / math.log10(count), 0.7)
     if unreliable := int((shape > good).sum()):
@@ -72,11 +69,46 @@ def loo_pit(idata: xr.DataTree) -> xr.Dataset:
 
     ArviZ's own needs a log-likelihood for every number, but a composition has one in all.
     """
-    source = "bk.add_checks"
-    predicted = read_group(idata, "posterior_predictive", source=source)
-    logs, tree = read_group(idata, "log_likelihood", source=source), idata.copy()
-    tree["log_likelihood"] = xr.Dataset({x: logs[x].broadcast_like(predicted[x]) for x in logs})
-    return arviz_stats.loo_pit(tree)
+    predicted, logs, observed = (
+        read_group(idata, group, source="bk.add_checks")
+        for group in ("posterior_predictive", "log_likelihood", "observed_data")
+    )
+    count, efficiency = _draws_and_efficiency(idata, len(logs))
+    found = {}
+    for name in logs:
+        shared = [dim for dim in observed[name].dims if dim in logs[name].dims]
+        seen = observed[name].transpose(*shared, ...)
+        own = logs[name].transpose(*shared, *SAMPLE_DIMS).values.reshape(-1, count)
+        new = predicted[name].transpose(*seen.dims, *SAMPLE_DIMS).values
+        values = _pit(
+            seen.values.reshape(len(own), -1), new.reshape(len(own), -1, count), own, efficiency
+        )
+        found[name] = seen.copy(data=values.reshape(seen.shape)).transpose(*observed[name].dims)
+    return xr.Dataset(found)
+
+
+def _pit(seen: np.ndarray, new: np.ndarray, logs: np.ndarray, efficiency: float) -> np.ndarray:
+    """`seen` is (observations, parts), `new` adds draws, and `logs` is (observations, draws)."""
+    values = generator(_ARVIZ_SEED).random(seen.shape)  # where each falls among its ties
+
+    def fill(block: slice) -> None:
+        weights = smoothed_weights(logs[block], efficiency)[..., None]
+        below, tied = (test(new[block], seen[block, :, None]) for test in (np.less, np.equal))
+        values[block] = (below @ weights)[..., 0] + values[block] * (tied @ weights)[..., 0]
+
+    in_blocks("Leaving out", fill, len(seen), new[0].size, size=_BLOCK)
+    return values
+
+
+def _draws_and_efficiency(idata: xr.DataTree, observations: int) -> tuple[int, float]:
+    posterior = read_group(idata, "posterior")
+    count = math.prod(posterior.sizes[dim] for dim in SAMPLE_DIMS)
+    if count < 25 or not observations:
+        raise ValueError("LOO needs at least one observation and 25 draws.")
+    if posterior.sizes["chain"] == 1:
+        return count, 1.0
+    sizes = arviz_stats.ess(posterior, method="mean").values()
+    return count, np.nanmean(np.hstack([x.values.ravel() for x in sizes])) / count
 
 
 def _observations(

@@ -1,7 +1,7 @@
 """Pareto-smoothed importance sampling (Vehtari et al., 2024) for many observations at once.
 
 ArviZ smooths one observation at a time, which takes most of a minute for 100,000 of them. This
-gives its results several times sooner, since it needs only sums and never the weights in order.
+gives its results several times sooner.
 """
 
 import math
@@ -9,25 +9,44 @@ import math
 import numpy as np
 from scipy.special import softmax
 
+from ..inference.logs import log_sum_exp
+
 
 def leave_one_out(log_likelihood: np.ndarray, efficiency: float) -> np.ndarray:
     """For (observations, draws): each one's elpd, Pareto k, and log density within the fit."""
-    ordered, draws = np.sort(log_likelihood, axis=1), log_likelihood.shape[1]
+    ordered = np.sort(log_likelihood, axis=1)
+    weights, smoothed, shape = _smooth(ordered, efficiency)
+    size = smoothed.shape[1]
+    # Outside the tail, each weight times its likelihood is the same.
+    matched = ordered.shape[1] - size + (smoothed / weights[:, :size]).sum(axis=1)
+    elpd = ordered[:, 0] + np.log(matched / (weights[:, size:].sum(axis=1) + smoothed.sum(axis=1)))
+    return np.array([elpd, shape, log_sum_exp(ordered, 1) - math.log(ordered.shape[1])])
+
+
+def smoothed_weights(log_likelihood: np.ndarray, efficiency: float) -> np.ndarray:
+    """Each draw's weight once an observation is left out. Rows sum to 1."""
+    log_likelihood = np.ascontiguousarray(log_likelihood)
+    order = np.argsort(log_likelihood, axis=1)
+    ordered, smoothed, _ = _smooth(np.take_along_axis(log_likelihood, order, 1), efficiency)
+    ordered[:, : smoothed.shape[1]] = smoothed
+    weights = np.empty_like(ordered)
+    np.put_along_axis(weights, order, ordered / ordered.sum(axis=1, keepdims=True), 1)
+    return weights
+
+
+def _smooth(ordered: np.ndarray, efficiency: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """For rising rows: the raw weights, what replaces the first and largest, and Pareto k."""
+    draws = ordered.shape[1]
     size = int(3 * (draws / efficiency) ** 0.5) if draws * efficiency > 225 else draws // 5
-    lowest, highest = ordered[:, :1], ordered[:, -1:]
-    weights = np.exp(np.maximum(lowest - ordered, -700))
+    weights = np.exp(np.maximum(ordered[:, :1] - ordered, -700))
     tail, cutoff = weights[:, size - 1 :: -1], weights[:, size, None]
     with np.errstate(all="ignore"):
         shape, scale = _fit_tail(tail - cutoff)
         levels = -np.log1p(-(np.arange(size) + 0.5) / size)
         smoothed = np.minimum(cutoff + scale * np.expm1(shape * levels) / shape, 1)
     smoothed = np.where(np.isfinite(shape), smoothed, tail)
-    # Outside the tail, each weight times its likelihood is the same.
-    matched = draws - size + (smoothed / tail).sum(axis=1)
-    elpd = lowest[:, 0] + np.log(matched / (weights[:, size:].sum(axis=1) + smoothed.sum(axis=1)))
-    within = highest[:, 0] + np.log(np.exp(np.maximum(ordered - highest, -700)).mean(axis=1))
     # Equal weights have no tail at all.
-    return np.array([elpd, np.where(tail[:, 0] == 1, 0, shape[:, 0]), within])
+    return weights, smoothed[:, ::-1], np.where(tail[:, 0] == 1, 0, shape[:, 0])
 
 
 def _fit_tail(excess: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

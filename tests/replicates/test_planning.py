@@ -24,14 +24,15 @@ def test_dependent_intervals_cover_where_independent_ones_do_not():
     assert covered[0, 1:].mean() / 60 < 0.72
 
 
-def test_the_dependent_likelihood_is_scipys_beta_binomial():
-    data = r.simulate(8, HARD, individuals=50, random_seed=1)
+@pytest.mark.parametrize("tests", [8, 200])
+def test_the_dependent_likelihood_is_scipys_beta_binomial(tests):
+    data = r.simulate(tests, HARD, individuals=50, random_seed=1)
     point = bk.add_checks(
-        r.fit(8, data.positives, dependent=True, draws=1, chains=1, random_seed=1)
+        r.fit(tests, data.positives, dependent=True, draws=1, chains=1, random_seed=1)
     )
     prevalence, p, q, *correlations = (x.item() for x in point.posterior.data_vars.values())
     no, yes = (
-        stats.betabinom.pmf(data.positives, 8, mean * (1 / c - 1), (1 - mean) * (1 / c - 1))
+        stats.betabinom.pmf(data.positives, tests, mean * (1 / c - 1), (1 - mean) * (1 / c - 1))
         for mean, c in zip((p, 1 - q), correlations, strict=True)
     )
     exact = np.log((1 - prevalence) * no + prevalence * yes)
@@ -45,6 +46,36 @@ def test_mammography_needs_dependent_errors():
     assert "dependent=True" in r.goodness_of_fit(plain).advice
     assert r.goodness_of_fit(dependent).fits
     assert bk.loo(dependent).elpd > bk.loo(plain).elpd + 100
+
+
+@pytest.mark.parametrize("each", [3, 2000], ids=["drawn one by one", "drawn as counts"])
+def test_expected_counts_follow_the_binomial_mixture(each):
+    tests = np.repeat([5, 3], [each, 2 * each])
+    idata = r.fit(tests, r.simulate(tests, HARD[:3], random_seed=1).positives, random_seed=1)
+    prevalence, p, q = (x.values.ravel() for x in idata.posterior.data_vars.values())
+    table = r.expected_counts(idata)
+    assert table["observed"].sum() == len(tests)
+    for label, row in table.iterrows():
+        k, n = map(int, label.split("/"))
+        chance = (1 - prevalence) * stats.binom.pmf(k, n, p) + prevalence * stats.binom.pmf(
+            k, n, 1 - q
+        )
+        size = (tests == n).sum()
+        sd = np.sqrt(size * (chance * (1 - chance)).mean() + size**2 * chance.var())
+        assert abs(row["expected"] - size * chance.mean()) < Z * sd / 500**0.5
+        if each > 3:
+            # The normal 5% and 95% points each have a standard error of 2.1 sd over root n.
+            width = row["upper"] - row["lower"]
+            assert width == pytest.approx(3.29 * sd, abs=Z * 3 * sd / 500**0.5)
+
+
+def test_expected_patterns_are_each_raters_own():
+    rates = r.RaterRates(0.3, [0.02, 0.1, 0.3], [0.5, 0.2, 0.05])
+    idata = r.fit_raters(r.simulate_raters(rates, 5000, random_seed=1).iloc[:, :3], random_seed=1)
+    table = r.expected_counts(idata)
+    # Three raters have as many rates as their patterns have free counts, so the fit is exact.
+    error = np.sqrt(2 * table["observed"] / 500)
+    assert (abs(table["expected"] - table["observed"]) < Z * error + 1).all()
 
 
 def test_data_from_the_model_is_rarely_flagged():

@@ -11,8 +11,10 @@ from support import Z, assert_converged, assert_mean, reference_file
 import bayeskit as bk
 from bayeskit import replicates as r
 from bayeskit.inference.settings import Run
+from bayeskit.replicates.likelihood import log_rates
 from bayeskit.replicates.raters.data import count_patterns, read_ratings
 from bayeskit.replicates.raters.gibbs import draw_by_gibbs
+from bayeskit.replicates.raters.likelihood import RaterLikelihood
 
 RATES = r.RaterRates(0.3, {"a": 0.05, "b": 0.1, "c": 0.2, "d": 0.1}, [0.6, 0.1, 0.2, 0.3])
 COLUMNS = {
@@ -128,6 +130,43 @@ def test_the_random_effect_is_integrated_as_scipy_does():
     assert model.compile_logp([model["ratings"]], sum=False)(point)[0] == pytest.approx(
         np.log(exact), abs=1e-5
     )
+
+
+def test_the_random_effect_survives_chances_that_underflow():
+    long = pd.DataFrame(itertools.product(range(2), "ab", range(700)), columns=["id", "who", "k"])
+    long["result"] = long.k % 2
+    patterns = count_patterns(read_ratings(long, individual="id", rater="who", result="result")[1])
+    rates = np.array([[0.5, 0.5, 0.5, 0.5, 0.5, 0.01]]).T
+
+    def given(effect):
+        chance = special.ndtr(effect * (0.01 / 0.99) ** 0.5)
+        return (4 * chance * (1 - chance)) ** 700 * stats.norm.pdf(effect)
+
+    exact = np.log(integrate.quad(given, -8, 8)[0]) - 700 * np.log(4)
+    assert RaterLikelihood(patterns).total(log_rates(rates)) == pytest.approx(2 * exact)
+
+
+def test_direct_draws_of_dependent_raters_match_importance_sampling():
+    table = r.simulate_raters(RATES._replace(correlation=0.4), 10, random_seed=1).iloc[:, :4]
+    rng, size = np.random.default_rng(0), 100_000
+    prevalence, correlation = rng.random(size), rng.beta(1, 3, size)
+    p, q, _ = rng.dirichlet([1, 1, 1], (size, 4)).T
+    nodes, masses = np.polynomial.hermite_e.hermegauss(24)
+    shifts = nodes[:, None, None] * correlation**0.5
+    no, yes = (
+        special.ndtr((special.ndtri(x) + shifts) / (1 - correlation) ** 0.5) for x in (p, 1 - q)
+    )
+    weights = np.ones(size)
+    for row in table.to_numpy():
+        by_state = [masses @ np.where(row[:, None], x, 1 - x).prod(axis=1) for x in (no, yes)]
+        weights *= (1 - prevalence) * by_state[0] + prevalence * by_state[1]
+    weights /= weights.sum()
+    idata = r.fit_raters(table, dependent=True, random_seed=1)
+    assert idata.attrs["sampler"] == "direct"
+    draws = np.dstack(list(idata.posterior.data_vars.values())).transpose(2, 0, 1)
+    for found, values in zip(draws, [prevalence, *p, *q, correlation], strict=True):
+        slack = Z * np.sqrt(weights**2 @ (values - weights @ values) ** 2)
+        assert_mean(found, weights @ values, slack=slack)
 
 
 def test_wide_long_and_counted_tables_agree():

@@ -120,8 +120,9 @@ def test_alpha_learned_jointly_matches_quadrature_over_the_evidence():
         )
 
 
-def test_the_estimate_maximises_the_marginal_likelihood():
-    items = s.simulate(15, 3, alpha=[0.4, 2], concentration=3, random_seed=1).items
+@pytest.mark.parametrize("sources", [15, 60], ids=["quasi-Newton", "Newton on the scores"])
+def test_the_estimate_maximises_the_marginal_likelihood(sources):
+    items = s.simulate(sources, 3, alpha=[0.4, 2], concentration=3, random_seed=1).items
     sets = [group.to_numpy()[:, 1:] for _, group in items.groupby("source")]
 
     def loss(logs):

@@ -51,6 +51,19 @@ def test_arviz_works(name):
         assert any(ax.has_data() for ax in figure.axes)
 
 
+@pytest.mark.parametrize("name", MAIN)
+def test_loo_pit_is_arvizs(name):
+    idata = bk.add_checks(fitted(name))
+    (observed,) = idata["observed_data"].data_vars
+    logs, predicted = (idata[x][observed] for x in ("log_likelihood", "posterior_predictive"))
+    # Repeated draws tie, and tied weights may be smoothed in either order.
+    logs = logs + 1e-9 * np.random.default_rng(0).normal(size=logs.shape)
+    idata["log_likelihood"] = logs.to_dataset()
+    ours = bk.loo_pit(idata)[observed]
+    idata["log_likelihood"] = logs.broadcast_like(predicted).to_dataset()
+    xr.testing.assert_allclose(ours, az.loo_pit(idata)[observed])
+
+
 def assert_same_means(first, second):
     """Of two sets of independent draws, through a bounded function that suits any tails."""
     first, second = (np.arctan(x).stack(sample=["chain", "draw"]) for x in (first, second))

@@ -53,6 +53,9 @@ class Patterns(NamedTuple):
     def positives(self) -> np.ndarray:
         return self.slot_positives.sum(axis=1)
 
+    def with_positives(self, positives: np.ndarray) -> "Patterns":
+        return self._replace(slot_positives=positives)
+
     def take(self, chosen: Any) -> "Patterns":
         rater, tests, positives, truth, counts = (x[chosen] for x in self[:5])
         return Patterns(rater, tests, positives, truth, counts, self.raters)

@@ -15,9 +15,11 @@ FEW = 42
 
 def expected_events(likelihood: RaterLikelihood, positive: np.ndarray) -> np.ndarray:
     """How often each rate and its complement act, (rates, 2, points), given who is `positive`."""
-    negative, size = likelihood.counts[:, None] - positive, likelihood.raters
-    totals = (likelihood.events.T @ np.hstack([negative, positive])).reshape(2, size, 2, -1)
-    individuals = np.stack([positive.sum(axis=0), negative.sum(axis=0)])[None]
+    on_positives = likelihood.events.T @ positive
+    on_negatives = np.maximum(likelihood.all_events[:, None] - on_positives, 0)
+    totals = np.stack([on_negatives, on_positives], axis=1).reshape(2, likelihood.raters, 2, -1)
+    count = np.ones(len(positive)) @ positive  # NumPy's sum is slow down so few columns
+    individuals = np.stack([count, np.maximum(likelihood.counts.sum() - count, 0)])[None]
     return np.vstack(
         [individuals, totals[:, :, 0].swapaxes(0, 1), totals[::-1, :, 1].swapaxes(0, 1)]
     )
@@ -56,11 +58,21 @@ def climb(
     return rates
 
 
-def error_shares(rates: np.ndarray, raters: int) -> np.ndarray:
-    """Each rater's two rates, and what they leave of 1, kept off 0: (3, raters, points)."""
-    errors = rates[1 : 1 + 2 * raters].reshape(2, raters, -1)
-    shares = np.maximum([*errors, 1 - errors.sum(axis=0)], 1e-4)
-    return shares / shares.sum(axis=0)
+def from_angles(angles: np.ndarray, raters: int) -> np.ndarray:
+    """Stacked rates. Each squared sine is a rate's share of the range that is left to it.
+
+    A maximum on a bound is an ordinary peak in these, and a posterior there has no long tail.
+    """
+    rates = np.sin(angles) ** 2
+    rates[1 + raters : 1 + 2 * raters] *= 1 - rates[1 : 1 + raters]
+    return rates
+
+
+def range_shares(rates: np.ndarray, raters: int, margin: float) -> np.ndarray:
+    """The squared sines of `from_angles`, kept `margin` from their bounds."""
+    shares = rates.clip(margin, 1 - margin)
+    shares[1 + raters : 1 + 2 * raters] /= 1 - shares[1 : 1 + raters]
+    return shares.clip(margin, 1 - margin)
 
 
 def starting_rates(
@@ -87,25 +99,17 @@ def maximise(patterns: Patterns, shapes: np.ndarray) -> tuple[np.ndarray, float]
         rates = climb(patterns, likelihood, powers, 5000)
         best = rates[:, [objective(likelihood, powers, rates).argmax()]]
     else:
-        # As for pooled tests, angles turn a maximum on a bound into an ordinary peak.
-        def from_angles(angles: np.ndarray) -> np.ndarray:
-            rates = np.sin(angles) ** 2
-            rates[1 + size : 1 + 2 * size] *= 1 - rates[1 : 1 + size]
-            return rates
-
-        starts = starting_rates(patterns, likelihood, shapes)
-        shares = error_shares(starts, size)
-        starts[1 : 1 + 2 * size] = np.vstack([shares[0], shares[1] / (1 - shares[0])])
+        starts = range_shares(starting_rates(patterns, likelihood, shapes), size, 1e-4)
         modes = find_modes(
-            lambda angles: objective(likelihood, powers, from_angles(angles)),
+            lambda angles: objective(likelihood, powers, from_angles(angles, size)),
             np.arcsin(starts**0.5), reach=0.5, tolerance=1e-10, steps=300,
         )  # fmt: skip
-        best = from_angles(modes.points[:1].T)
+        best = from_angles(modes.points[:1].T, size)
     return best[:, 0], float(likelihood.total(log_rates(best))[0])
 
 
 def interior_peak(patterns: Patterns, shapes: np.ndarray) -> np.ndarray:
     """Stacked rates in the main mode and off its bounds. Dependent errors bring minor modes."""
     if len(shapes) <= FEW:
-        return maximise(patterns, shapes + 1)[0].clip(1e-6, 0.98)
+        return maximise(patterns, shapes + 1)[0]
     return starting_rates(patterns, RaterLikelihood(patterns), shapes)[:, 0]

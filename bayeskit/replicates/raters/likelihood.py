@@ -5,13 +5,20 @@ rate and, if errors are dependent, their correlation. An individual then has a s
 effect that shifts every rater's probit alike, while the rates stay the averages over individuals.
 """
 
+from functools import cached_property
+
 import numpy as np
 from scipy import sparse, special
 
 from ...inference.blocks import blocks
+from ...inference.logs import log_sum_exp
+from ...inference.parallel import in_threads
 from ..data import UNKNOWN
 from ..likelihood import Likelihood, excluded_states
 from .data import Patterns
+
+# Up to this many ratings of one individual, no plausible chance of them underflows.
+_SAFE_TESTS = 50
 
 
 def effect_nodes(most_tests: int) -> tuple[np.ndarray, np.ndarray]:
@@ -38,39 +45,67 @@ class RaterLikelihood(Likelihood):
         if self.raters <= 30 and len(results) < 100_000:
             self.events = self.events.toarray()
 
+    @cached_property
+    def all_events(self) -> np.ndarray:
+        return self.events.T @ self.counts
+
+    def is_dependent(self, logs: np.ndarray) -> bool:
+        return len(logs) > 1 + 2 * self.raters
+
+    def piece_size(self, logs: np.ndarray) -> int:
+        # The integral over effects cuts its own blocks, and needs enough of them for its threads.
+        return super().piece_size(logs) * (20 if self.is_dependent(logs) else 1)
+
+    def _by_result(self, logs: np.ndarray) -> np.ndarray:
+        """Log chances as (state, column of `events`, point)."""
+        errors = logs[1 : 1 + 2 * self.raters].reshape(2, self.raters, 2, -1).swapaxes(1, 2)
+        return np.stack([errors[0], errors[1, ::-1]]).reshape(2, 2 * self.raters, -1)
+
     def by_state(self, logs: np.ndarray) -> np.ndarray:
-        false_positive, false_negative = logs[1 : 1 + 2 * self.raters].reshape(
-            2, self.raters, 2, -1
-        )
-        # (state, result, rater, point), with the positive result first.
-        chances = np.stack([false_positive, false_negative[:, ::-1]]).swapaxes(1, 2)
-        if len(logs) == 1 + 2 * self.raters:
-            joint = np.stack([self.events @ x.reshape(2 * self.raters, -1) for x in chances])
+        chances = self._by_result(logs)
+        if self.is_dependent(logs):
+            probits = special.ndtri_exp(chances[:, : self.raters].clip(-700, -1e-300))
+            joint = self._over_effects(probits, logs[-1])
         else:
-            joint = self._over_effects(
-                special.ndtri_exp(chances[:, 0].clip(-700, -1e-300)), logs[-1]
-            )
+            joint = np.stack([self.events @ x for x in chances])
         joint += logs[0, ::-1, None]
         return joint
 
+    def log_odds(self, logs: np.ndarray) -> np.ndarray:
+        if self.is_dependent(logs) or self._excluded is not None:
+            return super().log_odds(logs)
+        negative, positive = self._by_result(logs)
+        odds = self.events @ (positive - negative)
+        odds += logs[0, 0] - logs[0, 1]
+        return odds
+
     def _over_effects(self, probits: np.ndarray, correlation: np.ndarray) -> np.ndarray:
         loading, rest = np.exp(np.maximum(correlation, -600) / 2)
-        joint = np.full((2, self.events.shape[0], probits.shape[2]), -np.inf)
         nodes, log_weights = effect_nodes(self._most_tests)
-        for block in blocks(len(nodes), joint.size, size=200_000):
-            shifted = (probits[:, :, None] + nodes[block, None] * loading) / rest
-            small = special.log_ndtr(-np.abs(shifted))
-            large = np.log1p(-np.exp(small))
-            chances = np.hstack(
-                [np.where(shifted > 0, large, small), np.where(shifted > 0, small, large)]
-            )
-            terms = np.stack([self.events @ x.reshape(2 * self.raters, -1) for x in chances])
-            terms = terms.reshape(2, joint.shape[1], -1, joint.shape[2]) + log_weights[block, None]
-            top = np.maximum(terms.max(axis=2), joint)
-            joint = top + np.log(
-                np.exp(np.maximum(terms - top[:, :, None], -60)).sum(axis=2) + np.exp(joint - top)
-            )
+        patterns, columns = self.events.shape
+        joint = np.empty((2, patterns, probits.shape[2]))
+        weights, probits, slope = np.exp(log_weights), probits / rest, loading / rest
+
+        def fill(block: slice) -> None:
+            shifts = slope[block, None] * nodes
+            for state, own in enumerate(probits[..., block, None]):
+                logs = _log_chances(own + shifts).reshape(columns, -1)
+                terms = (self.events @ logs).reshape(patterns, *shifts.shape)
+                if self._most_tests > _SAFE_TESTS:
+                    joint[state, :, block] = log_sum_exp(terms + log_weights, 2)
+                else:
+                    np.exp(np.maximum(terms, -700, out=terms), out=terms)
+                    joint[state, :, block] = np.log(terms @ weights)
+
+        in_threads(fill, blocks(len(slope), len(nodes) * max(patterns, columns), size=60_000))
         return joint
+
+
+def _log_chances(probits: np.ndarray) -> np.ndarray:
+    """Of a positive and a negative result, both from the smaller chance, which is precise."""
+    small = np.maximum(special.ndtr(-np.abs(probits)), 1e-300)
+    logs = np.stack([np.log(small), np.log1p(-small)])
+    return np.where(probits > 0, logs[::-1], logs)
 
 
 def generate(

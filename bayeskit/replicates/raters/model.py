@@ -15,7 +15,7 @@ from ..parameters import Prior, Rates
 from ..storage import DIM, rater_constants
 from . import priors
 from .data import Patterns, count_patterns, read_ratings, warn_if_unidentified
-from .estimation import interior_peak
+from .estimation import interior_peak, range_shares
 from .likelihood import effect_nodes
 from .priors import RATER_PRIOR, draw_error_rates, kept_mass, rater_shapes
 
@@ -180,6 +180,5 @@ def sample_by_nuts(
         names += ["typical_error", "rater_spread", "rater_effect"]
         return refit(compiled, data, names, run, persist=True)
     peak = interior_peak(patterns, rater_shapes(prior, size, dependent))
-    peak[1 + size : 1 + 2 * size] /= 1 - peak[1 : 1 + size]
-    start = logit(peak.clip(1e-6, 0.98))
+    start = logit(range_shares(peak, size, 1e-6).clip(max=0.98))
     return refit(compiled, data, names, run, start=start, persist=True, adaptation="low_rank")

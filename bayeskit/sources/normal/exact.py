@@ -1,10 +1,10 @@
 """Exact, independent draws of each source's spread, component and theta, in that order."""
 
 import numpy as np
-from scipy.special import logsumexp
 
 from ...inference.blocks import progress_bar
 from ...inference.grid import invert
+from ...inference.logs import log_sum_exp
 from .likelihood import Sets, Whitened
 from .problem import Problem
 
@@ -32,7 +32,7 @@ def _draw_source(
 ) -> tuple[np.ndarray, np.ndarray]:
     logs = np.zeros(count)
     if len(nodes := model.nodes(own, fineness=30)) > 1:
-        density = logsumexp(model.log_joint(own, nodes)[..., 0], axis=0)
+        density = log_sum_exp(model.log_joint(own, nodes)[..., 0], 0)
         logs = invert(nodes, density - density.max(), rng.random(count))
     chosen = np.zeros(count, int)
     if len(model.means) > 1:
