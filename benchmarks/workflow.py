@@ -12,7 +12,7 @@ r, g, s = bk.replicates, bk.regression, bk.sources
 
 def by_pymc(idata, model):
     options = {"model": model, "progressbar": False, "extend_inferencedata": False}
-    pm.sample_posterior_predictive(idata, **options)
+    pm.sample_posterior_predictive(idata, freeze_vars=[x.name for x in model.free_RVs], **options)
     pm.compute_log_likelihood(idata, **options)
     pm.stats.compute_log_prior(idata, **options)
 

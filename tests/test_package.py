@@ -1,4 +1,5 @@
 import doctest
+import inspect
 import re
 import runpy
 import subprocess
@@ -8,6 +9,8 @@ import nbclient
 import nbformat
 import pytest
 from support import ROOT
+
+import bayeskit as bk
 
 
 def files(*patterns):
@@ -24,6 +27,14 @@ def test_heavy_libraries_load_only_when_needed():
     assert not modules_after("pass") & {"numpy", "pandas", "xarray"}
     fitted = modules_after("bk.replicates.score_table(bk.replicates.fit(3, [0, 3]))")
     assert not fitted & {"pymc", "pytensor", "arviz", "matplotlib"}
+
+
+def test_every_public_function_is_timed():
+    timed = runpy.run_path(str(ROOT / "benchmarks" / "everything_calls.py"))["CALLS"]
+    for prefix in ("", "replicates.", "regression.", "sources.", "shapley."):
+        family = getattr(bk, prefix[:-1], bk)
+        functions = [x for x in family.__all__ if inspect.isfunction(getattr(family, x))]
+        assert {prefix + name for name in functions} - set(timed) == set()
 
 
 def test_imports_point_one_way():

@@ -60,6 +60,22 @@ def test_regression_by_partition(formula, cluster):
         bk.loo(parted)
 
 
+@pytest.mark.filterwarnings("ignore:Dropped")
+@pytest.mark.parametrize("dtype", ["category", None])
+@pytest.mark.parametrize("levels", [[2022, 2020, 2021], ["SA", "NA", "EU"], ["c", "b", "a"]])
+def test_levels_that_each_fill_a_partition(levels, dtype):
+    data = g.simulate(90, 2, random_seed=1).data.assign(site=np.repeat(levels, 30), notes=np.nan)
+    data.loc[:10, "x1"] = np.nan
+    parted = dd.from_pandas(data, npartitions=3)
+    parted = parted.astype({"site": dtype}) if dtype else parted
+    found, wanted = (
+        g.fit("y ~ x1 + site", x, drop_missing=True, random_seed=1)
+        for x in (parted, parted.compute())
+    )
+    assert list(found.posterior["term"]) == list(wanted.posterior["term"])
+    xr.testing.assert_allclose(found.posterior["sigma"], wanted.posterior["sigma"])
+
+
 def test_what_partitions_cannot_serve_is_refused():
     data = dd.from_pandas(g.simulate(20, 2, random_seed=1).data, npartitions=2)
     with pytest.raises(ValueError, match="partition by partition"):

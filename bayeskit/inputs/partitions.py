@@ -1,6 +1,6 @@
 """Dask DataFrames, reduced partition by partition."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import pandas as pd
@@ -15,3 +15,10 @@ def by_partition[T](table: Any, function: Callable[[pd.DataFrame], T]) -> list[T
     import dask
 
     return list(dask.compute(*map(dask.delayed(function), table.to_delayed())))
+
+
+def joined(frames: Iterable[pd.DataFrame]) -> pd.DataFrame:
+    """As `compute` joins partitions. pandas would drop a categorical whose categories differ."""
+    from dask.dataframe.dispatch import concat
+
+    return concat(list(frames))

@@ -3,6 +3,7 @@
 import ast
 import json
 import math
+from collections.abc import Collection
 from functools import partial
 from typing import Any
 
@@ -118,10 +119,17 @@ def used_columns(frame: pd.DataFrame, recipe: Recipe, *, outcome: bool) -> dict[
 
 
 def complete_rows(
-    frame: pd.DataFrame, columns: list[pd.Series], *, drop_missing: bool
+    frame: pd.DataFrame,
+    columns: list[pd.Series],
+    *,
+    drop_missing: bool,
+    worded: Collection[Any] = (),
 ) -> tuple[np.ndarray, pd.DataFrame]:
-    """Which rows have all of `columns`, and the missing values to report."""
-    gaps = {column.name: blanks(column) for column in columns}
+    """Which rows have all of `columns`, and the missing values to report.
+
+    In the columns named in `worded`, words such as "NA" are known to be text.
+    """
+    gaps = {x.name: blanks(x, words_too=x.name not in worded) for x in columns}
     incomplete = np.logical_or.reduce([np.zeros(len(frame), bool), *gaps.values()])
     if not incomplete.any():
         return ~incomplete, _NO_GAPS

@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 
 from ..inference.cautions import warn
-from ..inputs.partitions import by_partition
+from ..inputs.partitions import by_partition, joined
+from ..inputs.variables import blanks
 from .data import MAX_TERMS, Design
 from .expressions import STATEFUL, columns_in, parse
 from .families import NORMAL, Family
@@ -39,13 +40,20 @@ def pose_partitioned(
             "Otherwise, call its compute() first."
         )
     recipe = parse_formula(formula, data.columns, offset, None) | {"given_offset": False}
+    worded = []
     if discrete := _discrete_columns(data, recipe):
         # Levels must be the same in every partition, so a first pass finds them all.
-        sample = pd.concat(by_partition(data, partial(_every_level, discrete)))
+        sample = joined(by_partition(data, partial(_every_level, recipe, discrete)))
         columns = used_columns(sample, recipe, outcome=True)
         keep = complete_rows(sample, list(columns.values()), drop_missing=drop_missing)[0]
         read_complete(recipe, sample.index, columns, {}, keep, NORMAL)
-    found = by_partition(data, partial(_reduce, recipe, drop_missing))
+        # Only the whole column shows whether "NA" is a level or a missing number.
+        worded = [
+            x
+            for x in discrete
+            if blanks(sample[x]).sum() == blanks(sample[x], words_too=False).sum()
+        ]
+    found = by_partition(data, partial(_reduce, recipe, worded, drop_missing))
     if not (parts := [part for part in found if isinstance(part, _Part)]):
         raise ValueError("There is nothing to fit: the data has no complete row.")
     if dropped := sum(part.dropped if isinstance(part, _Part) else part for part in found):
@@ -85,9 +93,10 @@ def _discrete_columns(data: Any, recipe: Recipe) -> list[Any]:
     return [columns[name].name for name in names]
 
 
-def _every_level(names: list[Any], frame: pd.DataFrame) -> pd.DataFrame:
+def _every_level(recipe: Recipe, names: list[Any], frame: pd.DataFrame) -> pd.DataFrame:
     """A few rows with each level, complete ones first."""
-    frame = frame.iloc[np.argsort(frame.isna().any(axis=1).to_numpy(), kind="stable")]
+    gaps = [blanks(column) for column in used_columns(frame, recipe, outcome=True).values()]
+    frame = frame.iloc[np.argsort(np.sum(gaps, axis=0), kind="stable")]
     keep = np.zeros(len(frame), bool)
     for name in names:
         codes = pd.Series(pd.factorize(frame[name])[0])
@@ -95,10 +104,14 @@ def _every_level(names: list[Any], frame: pd.DataFrame) -> pd.DataFrame:
     return frame[keep]
 
 
-def _reduce(recipe: Recipe, drop_missing: bool, frame: pd.DataFrame) -> _Part | int:
+def _reduce(
+    recipe: Recipe, worded: list[Any], drop_missing: bool, frame: pd.DataFrame
+) -> _Part | int:
     """A partition with no complete row gives just the number dropped."""
     columns = used_columns(frame, recipe, outcome=True)
-    keep, gaps = complete_rows(frame, list(columns.values()), drop_missing=drop_missing)
+    keep, gaps = complete_rows(
+        frame, list(columns.values()), drop_missing=drop_missing, worded=worded
+    )
     if not keep.any():
         return int(gaps.any(axis=1).sum())
     design, y = read_complete(copy.deepcopy(recipe), frame.index, columns, {}, keep, NORMAL)

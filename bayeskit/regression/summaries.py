@@ -33,7 +33,7 @@ def prior_summary(idata: xr.DataTree) -> pd.DataFrame:
 
 
 def bayesian_r2(idata: xr.DataTree) -> xr.DataArray:
-    """Fitted of the share of the outcome's variance that the fitted means explain.
+    """Draws of the share of the outcome's variance that the fitted means explain.
 
     It is var(mean) / (var(mean) + the variance that the model expects around the mean). A
     Student-t may have no variance, so that family takes the variance of the residuals instead.

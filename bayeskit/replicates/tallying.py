@@ -8,7 +8,7 @@ import pandas as pd
 
 from ..inputs.answers import BLANK, read_answers
 from ..inputs.columns import first_row, show
-from ..inputs.partitions import by_partition, is_partitioned
+from ..inputs.partitions import by_partition, is_partitioned, joined
 from ..inputs.tables import as_frame, as_list, distinct, find_column, group_codes, listing
 from .data import UNKNOWN, read_truth
 
@@ -107,7 +107,7 @@ def _gathered(table: Any, individual: Any, result: Any, truth: Any) -> tuple[pd.
     if individual is None:
         return table.compute(), None
     frames, repeats = zip(*by_partition(table, _distinct_rows), strict=True)
-    return pd.concat(frames), np.concatenate(repeats)
+    return joined(frames), np.concatenate(repeats)
 
 
 def _distinct_rows(frame: pd.DataFrame) -> tuple[pd.DataFrame, np.ndarray]:

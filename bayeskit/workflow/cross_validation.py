@@ -73,6 +73,7 @@ def loo_pit(idata: xr.DataTree) -> xr.Dataset:
         read_group(idata, group, source="bk.add_checks")
         for group in ("posterior_predictive", "log_likelihood", "observed_data")
     )
+    xr.align(predicted, logs, observed, join="exact", copy=False)
     count, efficiency = _draws_and_efficiency(idata, len(logs))
     found = {}
     for name in logs:

@@ -64,6 +64,13 @@ def test_loo_pit_is_arvizs(name):
     xr.testing.assert_allclose(ours, az.loo_pit(idata)[observed])
 
 
+def test_loo_pit_refuses_groups_in_different_orders():
+    idata = bk.add_checks(fitted("normal"))
+    idata["observed_data"] = idata["observed_data"].to_dataset().sortby("y")
+    with pytest.raises(ValueError, match="cannot align"):
+        bk.loo_pit(idata)
+
+
 def assert_same_means(first, second):
     """Of two sets of independent draws, through a bounded function that suits any tails."""
     first, second = (np.arctan(x).stack(sample=["chain", "draw"]) for x in (first, second))
