@@ -226,9 +226,10 @@ def _cases():
     sizes = people(30, raters=3), people(1000, raters=5)
     yield from both("raters", "Raters, few", raters, words, *sizes, "gibbs")
     sizes = people(30, raters=4), people(300, raters=5)
-    yield from both(
-        "raters_dependent", "Raters, dependent", raters, words, *sizes, "nuts", dependent=True
-    )
+    cases = both("raters_dependent", "Raters, dependent", raters, words, *sizes, dependent=True)
+    # Small tables are sampled directly, and large ones often by NUTS.
+    for (name, case), sampler in zip(cases, ("direct", "nuts"), strict=True):
+        yield name, case._replace(sampler=sampler)
     words = "{individuals:,} individuals, {each} of {raters} raters"
     sizes = people(40, raters=22, each=8), people(300, raters=40, each=12)
     yield from both("raters_many", "Raters, many", raters, words, *sizes, "gibbs")

@@ -10,7 +10,7 @@ from .modes import Modes
 
 # A few draws from a widened copy look for mass that the fitted components have missed.
 _WIDE_SHARE = 0.06
-_MAX_COMPONENTS = 12
+_MAX_COMPONENTS = 20
 
 
 class Proposal(NamedTuple):

@@ -1,4 +1,5 @@
 import itertools
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -167,6 +168,27 @@ def test_direct_draws_of_dependent_raters_match_importance_sampling():
     for found, values in zip(draws, [prevalence, *p, *q, correlation], strict=True):
         slack = Z * np.sqrt(weights**2 @ (values - weights @ values) ** 2)
         assert_mean(found, weights @ values, slack=slack)
+
+
+@pytest.mark.slow
+def test_a_second_lobe_of_the_prevalence_is_not_missed():
+    # Besides its peak near 0.8, this posterior has a lobe where almost no one is negative.
+    counts = [6, 0, 1, 0, 11, 17, 5, 12, 1, 0, 0, 0, 0, 7, 1, 18]
+    counts += [1, 0, 0, 1, 0, 1, 1, 10, 0, 0, 0, 2, 0, 3, 4, 198]
+    table = pd.DataFrame(itertools.product([0, 1], repeat=5))
+    shares = []
+    for options in ({"sampler": "nuts", "draws": 5000, "random_seed": 1}, {"random_seed": 7}):
+        with warnings.catch_warnings(action="ignore", category=bk.ConvergenceWarning):
+            idata = r.fit_raters(table, counts, dependent=True, **options)
+        shares.append(idata.posterior["prevalence"].values > 0.92)
+    assert shares[1].mean() > shares[0].mean() / 3 > 0.01
+
+
+def test_priors_that_peak_on_a_bound_give_finite_draws():
+    ratings = r.simulate_raters(RATES._replace(prevalence=0.01), 30, random_seed=1).iloc[:, :4]
+    prior = r.Prior(*[(0.5, 0.5)] * 3)
+    for draws in r.fit_raters(ratings, prior=prior, random_seed=1).posterior.data_vars.values():
+        assert ((draws > 0) & (draws < 1)).all()
 
 
 def test_wide_long_and_counted_tables_agree():

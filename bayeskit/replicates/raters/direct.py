@@ -5,14 +5,19 @@ from functools import partial
 import numpy as np
 
 from ...inference.independence import Target, sample_chains
-from ...inference.modes import find_modes
+from ...inference.modes import LogDensity, Modes, find_modes
 from ...inference.proposal import Proposal
 from ...inference.settings import Run
 from ...inputs.options import generator
 from ..likelihood import log_rates
 from .data import Patterns
-from .estimation import from_angles, range_shares, starting_rates
+from .estimation import from_angles, starting_rates, to_angles
 from .likelihood import RaterLikelihood
+
+# Windows on the prevalence's angle, and their standard deviation. They add up to a near constant.
+_WINDOWS, _WIDTH = np.linspace(0.08, np.pi / 2 - 0.08, 11), 0.1
+# Under dependent errors, a shorter run can pass its check without having met the tails.
+_FEWEST_CHECKED = 4000
 
 
 def log_posterior(
@@ -32,11 +37,41 @@ def draw_directly(patterns: Patterns, shapes: np.ndarray, run: Run) -> np.ndarra
     """Draws of shape (rates, chains, draws), or None if the chains fail their own check."""
     likelihood, size = RaterLikelihood(patterns), len(patterns.raters)
     log_density = partial(log_posterior, likelihood, shapes)
-    starts = np.arcsin(
-        range_shares(starting_rates(patterns, likelihood, shapes), size, 1e-4) ** 0.5
-    )
-    modes = find_modes(log_density, starts, reach=0.5, tolerance=0.01, steps=50)
+    starts = to_angles(starting_rates(patterns, likelihood, shapes), size)
+    # A Beta shape below 1 can put the peak on a bound, where Newton's method has no footing.
+    rounded = partial(log_posterior, likelihood, np.maximum(shapes, 1))
+    modes = find_modes(rounded, starts, reach=0.5, tolerance=0.01, steps=50)
+    dependent = likelihood.is_dependent(shapes)
+    if dependent or np.linalg.norm(modes.roots[0, 0]) > _WIDTH / 4:
+        modes = _along_prevalence(rounded, modes, size)
     target, rng = Target(log_density, Proposal.at_modes(modes)), generator(run.seed)
-    if (result := sample_chains([target], run.chains, run.draws, rng)) is None:
+    draws = max(run.draws, dependent * _FEWEST_CHECKED // run.chains)
+    if (result := sample_chains([target], run.chains, draws, rng)) is None:
         return None
-    return from_angles(result[1], size)
+    return from_angles(result[1][..., : run.draws], size)
+
+
+def _along_prevalence(log_density: LogDensity, modes: Modes, raters: int) -> Modes:
+    """The peak within each window, so that a proposal spans the whole range of the prevalence.
+
+    Where the data leaves that loose, the posterior is a long bent ridge. A proposal grown from
+    its peak alone can miss a far end, and no check on its own draws would show that.
+    """
+    best = from_angles(modes.points[0], raters)
+    false_positive, false_negative = best[1 : 1 + 2 * raters].reshape(2, -1)
+    called = best[0] * (1 - false_negative) + (1 - best[0]) * false_positive
+
+    def peak(centre: float) -> Modes:
+        # A second kind of start: the commoner state explains the ratings, and the other is vague.
+        lopsided, common = best.copy(), centre > np.pi / 4
+        errors = (called / 2, 1 - called) if common else (called, (1 - called) / 2)
+        lopsided[1 : 1 + 2 * raters] = np.concatenate(errors)
+        lopsided[1 + 2 * raters :] = 0.5
+        starts = np.column_stack([modes.points.T, to_angles(lopsided, raters)])
+        starts[0] = centre
+        return find_modes(
+            lambda angles: log_density(angles) - ((angles[0] - centre) / _WIDTH) ** 2 / 2,
+            starts, reach=0.5, tolerance=0.05, steps=30,
+        )  # fmt: skip
+
+    return Modes(*map(np.concatenate, zip(*map(peak, _WINDOWS), strict=True)))

@@ -68,6 +68,10 @@ def from_angles(angles: np.ndarray, raters: int) -> np.ndarray:
     return rates
 
 
+def to_angles(rates: np.ndarray, raters: int) -> np.ndarray:
+    return np.arcsin(range_shares(rates, raters, 1e-4) ** 0.5)
+
+
 def range_shares(rates: np.ndarray, raters: int, margin: float) -> np.ndarray:
     """The squared sines of `from_angles`, kept `margin` from their bounds."""
     shares = rates.clip(margin, 1 - margin)
@@ -99,10 +103,10 @@ def maximise(patterns: Patterns, shapes: np.ndarray) -> tuple[np.ndarray, float]
         rates = climb(patterns, likelihood, powers, 5000)
         best = rates[:, [objective(likelihood, powers, rates).argmax()]]
     else:
-        starts = range_shares(starting_rates(patterns, likelihood, shapes), size, 1e-4)
+        starts = to_angles(starting_rates(patterns, likelihood, shapes), size)
         modes = find_modes(
             lambda angles: objective(likelihood, powers, from_angles(angles, size)),
-            np.arcsin(starts**0.5), reach=0.5, tolerance=1e-10, steps=300,
+            starts, reach=0.5, tolerance=1e-10, steps=300,
         )  # fmt: skip
         best = from_angles(modes.points[:1].T, size)
     return best[:, 0], float(likelihood.total(log_rates(best))[0])
