@@ -18,7 +18,8 @@ MAIN = ["raters", "dependent", "counted", "normal", "poisson", "dirichlet", "two
 
 @pytest.mark.parametrize("name", MAIN)
 def test_arviz_works(name):
-    idata = bk.add_checks(fitted(name))
+    # The raters' default prior is flat, which leaves psense_summary only rounding noise to scale.
+    idata = bk.add_checks(fitted(name, **({"prior": r.Prior()} if name == "raters" else {})))
     (observed,) = idata["observed_data"].data_vars.values()
     assert np.isfinite(az.summary(idata)["r_hat"].astype(float)).all()
     assert not az.diagnose(idata, show_diagnostics=False)
