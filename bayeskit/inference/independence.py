@@ -81,6 +81,17 @@ def sample_unadapted(
     return None
 
 
+def stirred(target: Target, points: np.ndarray, steps: int, rng: np.random.Generator) -> np.ndarray:
+    """Each of `points` after `steps` steps of its own, which only bring it nearer the posterior."""
+    with np.errstate(all="ignore"):
+        held = target.log_density(points) - target.proposal.log_density(points)
+    for _ in range(steps):
+        proposed, log_weights = _weigh(target, len(held), rng)
+        moves = log_weights + rng.standard_exponential(len(held)) > held
+        points, held = np.where(moves, proposed, points), np.where(moves, log_weights, held)
+    return points
+
+
 def _weigh(target: Target, count: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
     points = target.proposal.draw(count, rng)
     with np.errstate(all="ignore"):

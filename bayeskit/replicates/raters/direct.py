@@ -4,20 +4,21 @@ from functools import partial
 
 import numpy as np
 
-from ...inference.independence import Target, sample_chains
+from ...inference.independence import Target, sample_chains, stirred
 from ...inference.modes import LogDensity, Modes, find_modes
 from ...inference.proposal import Proposal
 from ...inference.settings import Run
 from ...inputs.options import generator
 from ..likelihood import log_rates
 from .data import Patterns
-from .estimation import from_angles, starting_rates, to_angles
+from .estimation import from_angles, range_shares, starting_rates, to_angles
 from .likelihood import RaterLikelihood
 
 # Windows on the prevalence's angle, and their standard deviation. They add up to a near constant.
 _WINDOWS, _WIDTH = np.linspace(0.08, np.pi / 2 - 0.08, 11), 0.1
 # Under dependent errors, a shorter run can pass its check without having met the tails.
 _FEWEST_CHECKED = 4000
+_JUMPS = 100
 
 
 def log_posterior(
@@ -35,20 +36,32 @@ def log_posterior(
 
 def draw_directly(patterns: Patterns, shapes: np.ndarray, run: Run) -> np.ndarray | None:
     """Draws of shape (rates, chains, draws), or None if the chains fail their own check."""
+    size, target = len(patterns.raters), _target(patterns, shapes)
+    draws = max(run.draws, (len(shapes) > 1 + 2 * size) * _FEWEST_CHECKED // run.chains)
+    if (result := sample_chains([target], run.chains, draws, generator(run.seed))) is None:
+        return None
+    return from_angles(result[1][..., : run.draws], size)
+
+
+def across_lobes(
+    patterns: Patterns, shapes: np.ndarray, rates: np.ndarray, seed: int
+) -> np.ndarray:
+    """NUTS's draws, (rates, chains, draws), after jumps between lobes that it seldom crosses."""
+    size, rng = len(patterns.raters), generator(seed, 4)
+    points = np.arcsin(range_shares(rates.reshape(len(rates), -1), size, 1e-15) ** 0.5)
+    points = stirred(_target(patterns, shapes), points, _JUMPS, rng)
+    return from_angles(points, size).reshape(rates.shape)
+
+
+def _target(patterns: Patterns, shapes: np.ndarray) -> Target:
     likelihood, size = RaterLikelihood(patterns), len(patterns.raters)
-    log_density = partial(log_posterior, likelihood, shapes)
     starts = to_angles(starting_rates(patterns, likelihood, shapes), size)
     # A Beta shape below 1 can put the peak on a bound, where Newton's method has no footing.
     rounded = partial(log_posterior, likelihood, np.maximum(shapes, 1))
     modes = find_modes(rounded, starts, reach=0.5, tolerance=0.01, steps=50)
-    dependent = likelihood.is_dependent(shapes)
-    if dependent or np.linalg.norm(modes.roots[0, 0]) > _WIDTH / 4:
+    if likelihood.is_dependent(shapes) or np.linalg.norm(modes.roots[0, 0]) > _WIDTH / 4:
         modes = _along_prevalence(rounded, modes, size)
-    target, rng = Target(log_density, Proposal.at_modes(modes)), generator(run.seed)
-    draws = max(run.draws, dependent * _FEWEST_CHECKED // run.chains)
-    if (result := sample_chains([target], run.chains, draws, rng)) is None:
-        return None
-    return from_angles(result[1][..., : run.draws], size)
+    return Target(partial(log_posterior, likelihood, shapes), Proposal.at_modes(modes))
 
 
 def _along_prevalence(log_density: LogDensity, modes: Modes, raters: int) -> Modes:

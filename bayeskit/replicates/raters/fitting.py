@@ -16,7 +16,7 @@ from ...inputs.tables import listing
 from ..parameters import Prior, RaterRates, Rates
 from ..storage import RATER_MODEL, rater_groups
 from .data import Patterns, count_patterns, read_ratings, warn_if_unidentified
-from .direct import draw_directly
+from .direct import across_lobes, draw_directly
 from .estimation import FEW, maximise
 from .gibbs import draw_by_gibbs
 from .priors import ERRORS, RATER_PRIOR, rater_shapes
@@ -84,6 +84,10 @@ def fit_raters(
 
         sample = sample_by_nuts(patterns, prior, dependent, pooling, run)
         warn_unless_converged(sample, advice="Try more draws, or known states.")
+        if dependent and not pooling and run.sampler == "auto" and len(shapes) <= FEW:
+            rates = np.dstack(list(sample.draws.values())).transpose(2, 0, 1)
+            rates = across_lobes(patterns, shapes, rates, run.seed)
+            sample = sample._replace(draws=_named(rates, len(rows.raters)))
     _warn_if_held_at_chance(sample.draws, rows.raters)
     coords = {"rater": rows.raters} | ({"error": ERRORS} if pooling else {})
     return build_tree(RATER_MODEL, run, sample, data, _DIMS, coords, prior=asdict(prior))
